@@ -1,0 +1,27 @@
+"""The errors that reputed raises on purpose."""
+
+from collections.abc import Container
+
+from pydantic import ValidationError
+
+_QUOTED_CHARACTERS = 60
+
+
+class ReputedError(Exception):
+    """A problem that the user can mend. The message names the cause, and the remedy if known."""
+
+
+class InvalidEventError(ReputedError):
+    """An event breaks the contract."""
+
+
+def describe(error: ValidationError, secret: Container[str] = ()) -> str:
+    """Say on one line which fields are wrong and why, quoting none that is `secret`."""
+    problems = []
+    for problem in error.errors(include_url=False):
+        field = ".".join(str(part)[:_QUOTED_CHARACTERS] for part in problem["loc"])
+        message = problem["msg"].removeprefix("Value error, ")
+        if field and field not in secret and problem["type"] not in ("missing", "extra_forbidden"):
+            message += f", got {repr(problem['input'])[:_QUOTED_CHARACTERS]}"
+        problems.append(f"{field}: {message}" if field else message)
+    return "; ".join(problems[:5])

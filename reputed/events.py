@@ -1,0 +1,220 @@
+"""The events that a marketplace sends. These models are their one definition.
+
+The JSON Schemas, the columnar decoder and the stored columns are all derived from them.
+"""
+
+from datetime import datetime
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    WithJsonSchema,
+    model_validator,
+)
+
+from reputed.times import parse_instant
+
+DEFAULT_CATEGORY = "default"
+MAX_ID_LENGTH = 256
+MAX_TEXT_LENGTH = 50_000
+MAX_MEASURES = 100
+
+
+def _digits(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
+Name = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
+Id = Annotated[Name, BeforeValidator(_digits, json_schema_input_type=Name | int)]
+Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH)]
+Measures = Annotated[dict[Name, float], Field(max_length=MAX_MEASURES)]
+Instant = Annotated[
+    datetime,
+    BeforeValidator(parse_instant),
+    WithJsonSchema({"anyOf": [{"type": "string", "format": "date-time"}, {"type": "number"}]}),
+]
+
+
+def _complete_schema(schema: dict[str, Any], model: type["Event"]) -> None:
+    """Add to the JSON Schema what the validators and the catalog's discriminator require."""
+    if "type" in schema["properties"]:
+        schema["required"] = ["type", *schema["required"]]
+    if model.needed_fields:
+        schema["if"] = {"properties": {"retracted": {"const": True}}, "required": ["retracted"]}
+        schema["else"] = {"required": list(model.needed_fields)}
+
+
+class Event(BaseModel):
+    """What every event has. Under each key the latest event replaces the whole value."""
+
+    model_config = ConfigDict(
+        strict=True,
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        json_schema_extra=_complete_schema,
+    )
+
+    key_fields: ClassVar[tuple[str, ...]]
+    """The fields that, with the category, say which value an event sets."""
+    needed_fields: ClassVar[tuple[str, ...]] = ()
+    """The fields that only a retraction may leave out."""
+
+    category: Id = DEFAULT_CATEGORY
+    """Services are graded against others in their category."""
+    time: Instant | None = None
+    """When it happened. Defaults to the Kafka record's timestamp; 0 means unknown."""
+    updated_at: Instant | None = None
+    """Orders the versions of one key. Defaults to `time`."""
+    retracted: bool = False
+    """True withdraws the value under this key."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_absent(cls, fields: Any) -> Any:
+        if isinstance(fields, dict):
+            return {name: value for name, value in fields.items() if value is not None}
+        return fields
+
+    @model_validator(mode="after")
+    def _has_content(self) -> Self:
+        missing = [name for name in self.needed_fields if getattr(self, name) is None]
+        if missing and not self.retracted:
+            raise ValueError("; ".join(f"{name}: Field required" for name in missing))
+        return self
+
+    @property
+    def concerns_every_category(self) -> bool:
+        return False
+
+
+class Rating(Event):
+    """One user's vote on one service."""
+
+    key_fields = ("user_id", "service_id")
+    needed_fields = ("score",)
+
+    user_id: Id
+    service_id: Id
+    score: float | None = None
+    """On the category's scale, 1 to 5 unless set otherwise."""
+    verified: bool | None = None
+    """Whether a purchase stands behind it."""
+    aspects: Measures | None = None
+    """Scores for parts of the service, by name."""
+    text: Text | None = None
+
+
+class Transaction(Event):
+    """One deal between a user and a service."""
+
+    key_fields = ("transaction_id",)
+    needed_fields = ("user_id", "service_id", "outcome")
+
+    transaction_id: Id
+    user_id: Id | None = None
+    service_id: Id | None = None
+    outcome: Literal["completed", "cancelled", "refunded", "disputed", "failed"] | None = None
+    amount: float | None = None
+    metrics: Measures | None = None
+    """Anything measured about the deal, by name."""
+
+
+class Service(Event):
+    """What a service is called and what it offers."""
+
+    key_fields = ("service_id",)
+
+    type: Literal["service"] = "service"
+    service_id: Id
+    name: Text | None = None
+    attributes: dict[Name, JsonValue] | None = None
+
+
+class Label(Event):
+    """A service's grade as an operator judges it."""
+
+    key_fields = ("service_id",)
+    needed_fields = ("grade",)
+
+    type: Literal["label"] = "label"
+    service_id: Id
+    grade: Annotated[int, Field(ge=1, le=5)] | None = None
+
+
+class TextLabel(Event):
+    """The topics of a review text."""
+
+    key_fields = ("text",)
+    needed_fields = ("labels",)
+
+    type: Literal["text_label"] = "text_label"
+    text: Text
+    labels: list[Name] | None = None
+
+
+class Preference(Event):
+    """What a user says they like."""
+
+    key_fields = ("user_id",)
+
+    type: Literal["preference"] = "preference"
+    user_id: Id
+    interests: JsonValue = None
+    cp_net: JsonValue = None
+    ranking: list[Id | list[Id]] | None = None
+
+
+class Moderation(Event):
+    """An operator's ruling on one rating or, without `service_id`, on a user in every category."""
+
+    key_fields = ("user_id", "service_id")
+    needed_fields = ("status",)
+
+    type: Literal["moderation"] = "moderation"
+    user_id: Id
+    service_id: Id | None = None
+    status: Literal["blocked", "trusted"] | None = None
+    reason: Text | None = None
+
+    @property
+    def concerns_every_category(self) -> bool:
+        return self.service_id is None
+
+
+class RemoveService(Event):
+    """Hides a service until this event is retracted."""
+
+    key_fields = ("service_id",)
+
+    type: Literal["remove_service"] = "remove_service"
+    service_id: Id
+
+
+class EraseUser(Event):
+    """Drops a user's events in every category, for good."""
+
+    key_fields = ("user_id",)
+
+    type: Literal["erase_user"] = "erase_user"
+    user_id: Id
+
+    @model_validator(mode="after")
+    def _is_permanent(self) -> Self:
+        if self.retracted:
+            raise ValueError("erase_user is permanent and cannot be retracted")
+        return self
+
+    @property
+    def concerns_every_category(self) -> bool:
+        return True
+
+
+CatalogEvent = Annotated[
+    Service | Label | TextLabel | Preference | Moderation | RemoveService | EraseUser,
+    Field(discriminator="type"),
+]

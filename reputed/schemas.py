@@ -1,0 +1,68 @@
+"""Write the JSON Schema and an example of every event and result.
+
+python -m reputed.schemas schemas
+"""
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from reputed import events, results
+
+_WHEN = "2026-03-01T12:00:00Z"
+_WHO = {"user_id": "u17", "service_id": "maple-books"}
+_EXAMPLES: dict[type[BaseModel], dict[str, Any]] = {
+    events.Rating: {"category": "shops", **_WHO, "score": 4, "time": _WHEN, "verified": True},
+    events.Transaction: {"transaction_id": "t9", **_WHO, "outcome": "completed", "amount": 24.5},
+    events.Service: {"type": "service", "service_id": "maple-books", "name": "Maple Books"},
+    events.Label: {"type": "label", "service_id": "maple-books", "grade": 4},
+    events.TextLabel: {"type": "text_label", "text": "Came a week late", "labels": ["late"]},
+    events.Preference: {"type": "preference", "user_id": "u17", "ranking": ["maple-books"]},
+    events.Moderation: {"type": "moderation", **_WHO, "status": "blocked", "reason": "paid for"},
+    events.RemoveService: {"type": "remove_service", "service_id": "maple-books"},
+    events.EraseUser: {"type": "erase_user", "user_id": "u17"},
+    results.Grade: {
+        "grade": 4,
+        "score": 4.41,
+        "low": 4.27,
+        "high": 4.55,
+        "ratings": 120,
+        "discounted": 0,
+        "provisional": False,
+        "source": "consensus",
+        "as_of": _WHEN,
+    },
+    results.DeadLetter: {
+        "id": "0b5e5c1e-8f0a-4a55-9d0e-3f1c2a7b6d44:3:1207",
+        "reason": "user_id: Field required; service_id: Field required",
+        "topic": "reputed.ratings",
+        "partition": 3,
+        "offset": 1207,
+        "size": 2,
+        "value_base64": "e30=",
+        "preview": "{}",
+    },
+}
+
+
+def schema_files() -> dict[str, str]:
+    files = {}
+    for model, example in _EXAMPLES.items():
+        model.model_validate_json(json.dumps(example))
+        schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+        schema |= model.model_json_schema()
+        name = re.sub(r"(?<!^)(?=[A-Z])", "-", model.__name__).lower()
+        for kind, content in (("schema", schema), ("example", example)):
+            files[f"{name}.{kind}.json"] = json.dumps(content, indent=2) + "\n"
+    return files
+
+
+if __name__ == "__main__":
+    directory = Path(sys.argv[1])
+    directory.mkdir(exist_ok=True)
+    for file_name, text in schema_files().items():
+        (directory / file_name).write_text(text)

@@ -1,0 +1,41 @@
+"""Instants: how events spell them, and the microseconds since 1970 that reputed keeps."""
+
+from datetime import UTC, datetime, timedelta
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+UNKNOWN = 0
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+
+# As seconds this is the year 5138 and as milliseconds 1973, so it tells the two apart.
+FIRST_MILLISECONDS = 1e11
+# The year 5138 again: larger numbers are micro- or nanoseconds sent by mistake.
+LAST_MILLISECONDS = 1e14
+
+
+def parse_instant(value: object) -> datetime:
+    """Read ISO 8601 (UTC where no zone is given), or epoch seconds or milliseconds."""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        if not 0 <= value < LAST_MILLISECONDS:
+            raise ValueError("should be epoch seconds or milliseconds, from 1970 on")
+        unit = 1e3 if value >= FIRST_MILLISECONDS else 1e6
+        return from_microseconds(round(value * unit))
+    if isinstance(value, str):
+        try:
+            value = datetime.fromisoformat(value)
+        except ValueError:
+            raise ValueError("should be an ISO 8601 time such as 2026-03-01T12:00:00Z") from None
+    if not isinstance(value, datetime):
+        raise ValueError("should be an ISO 8601 time, or epoch seconds or milliseconds")
+    instant = value if value.tzinfo else value.replace(tzinfo=UTC)
+    if instant < EPOCH:
+        raise ValueError("should not be before 1970")
+    return instant
+
+
+def to_microseconds(instant: datetime) -> int:
+    return (instant - EPOCH) // timedelta(microseconds=1)
+
+
+def from_microseconds(microseconds: int) -> datetime:
+    return EPOCH + timedelta(microseconds=microseconds)

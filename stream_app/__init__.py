@@ -1,0 +1,1 @@
+"""The service: Faust agents, state, checkpoints, publishing, the CLI and local servers."""

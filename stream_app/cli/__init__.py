@@ -1,0 +1,1 @@
+"""The `reputed` command. Each subcommand is a module, imported only when it runs."""

@@ -1,0 +1,63 @@
+import asyncio
+import contextlib
+import itertools
+import math
+import tempfile
+import time
+from argparse import Namespace
+from pathlib import Path
+
+from rich.console import Console
+from rich.live import Live
+
+from reputed.errors import ReputedError
+from reputed.results import Grade
+from stream_app.codec.layouts import RATINGS
+from stream_app.demo.screen import screen
+from stream_app.demo.story import CATEGORY, NAMES, Story
+from stream_app.kafka.bulk import send_home
+from stream_app.kafka.outbox import Outbox
+from stream_app.kafka.topics import read_topology
+from stream_app.local.stack import Stack, local_stack
+from stream_app.redis_client import redis_client
+from stream_app.settings import Settings
+
+_REFRESH_SECONDS = 3
+# Where the output is not a terminal, the table is printed this often.
+_PRINT_SECONDS = 4
+
+
+def run(arguments: Namespace, settings: Settings) -> None:
+    if arguments.seed < 0:
+        raise ReputedError("--seed should not be negative.")
+    if "refresh" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"refresh": _REFRESH_SECONDS})
+    with tempfile.TemporaryDirectory(prefix="reputed-demo-") as scratch:
+        directory = arguments.dir or Path(scratch)
+        # A REPUTED_STATE meant for production must not get the demo's checkpoints.
+        settings = settings.model_copy(update={"state": directory / "state"})
+        ports = arguments.kafka_port, arguments.redis_port
+        with local_stack(settings, directory, *ports, with_worker=True) as stack:
+            with contextlib.suppress(KeyboardInterrupt):
+                asyncio.run(_play(stack, Story(arguments.seed), arguments.duration or math.inf))
+
+
+async def _play(stack: Stack, story: Story, duration: float) -> None:
+    settings, console = stack.settings, Console()
+    topology, url = read_topology(settings), settings.redis.get_secret_value()
+    console.print(f"ready: --kafka {settings.kafka} --redis {url}", soft_wrap=True)
+    console.print(f"Try: reputed get {NAMES[story.target]} --redis {url}\n", soft_wrap=True)
+    with redis_client(settings) as redis, Live(console=console, auto_refresh=False) as live:
+        async with Outbox(settings, compress=True) as outbox:
+            await send_home(outbox, topology, RATINGS, story.history())
+            started = time.monotonic()
+            for second in itertools.takewhile(lambda s: s < duration, itertools.count()):
+                await send_home(outbox, topology, RATINGS, story.at(second))
+                await asyncio.sleep(started + second + 1 - time.monotonic())
+                stack.check()
+                records = redis.hmget(settings.names.key(CATEGORY, "grades"), NAMES)
+                grades = [Grade.model_validate_json(r) if r else None for r in records]
+                view = screen(story, grades, [])
+                if not console.is_terminal and second % _PRINT_SECONDS == 1:
+                    console.print(view)
+                live.update(view, refresh=True)

@@ -1,0 +1,135 @@
+"""The arguments of every command, and the one place where errors become messages."""
+
+import argparse
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from reputed.errors import ReputedError
+from reputed.events import DEFAULT_CATEGORY
+from reputed.names import INPUTS
+from stream_app.settings import Settings, load_settings
+
+_SETTINGS = [name for name in Settings.model_fields if name != "scales"]
+_LOCAL = [name for name in _SETTINGS if name not in ("kafka", "redis")]
+
+
+def main(argv: Sequence[str] | None = None) -> NoReturn:
+    arguments = _parser().parse_args(argv)
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    # These libraries log every retry. We report what matters ourselves, once.
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        flags = {name: value for name, value in vars(arguments).items() if name in _SETTINGS}
+        settings = load_settings(**flags)
+        importlib.import_module(f"stream_app.cli.{arguments.command}").run(arguments, settings)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (ReputedError, OSError) as error:
+        sys.exit(f"reputed: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    sys.exit(0)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="reputed",
+        description="Ratings in on Kafka, reputation grades out in Redis.",
+        epilog="Settings come from flags, then REPUTED_* variables, then reputed.toml.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, settings: Sequence[str]) -> argparse.ArgumentParser:
+        """Every command takes every setting, and its help shows those that it uses."""
+        subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        group = subparser.add_argument_group("settings")
+        for setting in _SETTINGS:
+            field = Settings.model_fields[setting]
+            default = field.get_default(call_default_factory=True)
+            default = default.get_secret_value() if setting == "redis" else default
+            text = f"{field.description} [{default}]" if default is not None else field.description
+            group.add_argument(
+                f"--{setting.replace('_', '-')}",
+                default=argparse.SUPPRESS,
+                help=str(text).replace("%", "%%") if setting in settings else argparse.SUPPRESS,
+            )
+        return subparser
+
+    demo = command("demo", "Watch a simulated marketplace being graded live.", _LOCAL)
+    demo.add_argument("--duration", type=_seconds, metavar="SECONDS", help="Stop after this long.")
+    demo.add_argument("--seed", type=int, default=0, help="Picks the marketplace.")
+    _add_servers(demo, "a temporary one", 0, 0)
+
+    up = command("up", "Run Kafka, Redis and a worker on this machine.", _LOCAL)
+    up.add_argument("--servers-only", action="store_true", help="Start no worker.")
+    _add_servers(up, "the user's data directory", 9092, 6379)
+
+    command("worker", "Grade the stream, on your own Kafka and Redis.", _SETTINGS)
+
+    send = command("send", "Send a file of events to Kafka.", ["kafka", "namespace", "scale"])
+    send.add_argument("--topic", choices=INPUTS, default="ratings", help="What the file holds.")
+    _add_file(send)
+
+    get = command("get", "Look a service up in Redis.", ["redis", "namespace"])
+    get.add_argument("service", metavar="SERVICE")
+    get.add_argument("--category", default=DEFAULT_CATEGORY)
+    get.add_argument("--format", choices=("table", "json"), default="table")
+
+    grade = command("grade", "Grade a file of ratings, with no servers.", ["method", "scale"])
+    grade.add_argument("--format", choices=("table", "csv", "json"), default="table")
+    _add_file(grade)
+    return parser
+
+
+def _add_servers(parser: argparse.ArgumentParser, where: str, kafka: int, redis: int) -> None:
+    parser.add_argument("--dir", type=Path, help=f"Where the servers keep their data. [{where}]")
+    for name, port in (("kafka", kafka), ("redis", redis)):
+        text = f"0 picks a free one. [{port}]"
+        parser.add_argument(f"--{name}-port", type=int, default=port, metavar="PORT", help=text)
+
+
+def _add_file(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV, JSON Lines or Parquet.")
+    parser.add_argument(
+        "--columns",
+        type=lambda text: [name.strip() for name in text.split(",")],
+        default=[],
+        help="Name the columns by position, as in user_id,service_id,score,time. _ skips one.",
+    )
+    parser.add_argument(
+        "--rename",
+        type=_renames,
+        action="extend",
+        default=[],
+        metavar="NAME=FIELD",
+        help="Name a column by its header, as in asin=service_id.",
+    )
+    parser.add_argument("--category", help="The category of rows that have none.")
+    parser.add_argument(
+        "--dates", choices=("day-first", "month-first"), help="How to read 01/02/2026."
+    )
+    parser.add_argument(
+        "--skip-bad-rows", action="store_true", help="Report bad rows and go on without them."
+    )
+
+
+def _renames(text: str) -> list[tuple[str, str]]:
+    pairs = [pair.rpartition("=") for pair in text.split(",")]
+    if not all(name and field for name, _, field in pairs):
+        raise argparse.ArgumentTypeError("should be NAME=FIELD")
+    return [(name.strip(), field.strip()) for name, _, field in pairs]
+
+
+def _seconds(text: str) -> float:
+    if not float(text) > 0:
+        raise argparse.ArgumentTypeError("should be above 0")
+    return float(text)

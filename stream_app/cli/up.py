@@ -1,0 +1,21 @@
+import contextlib
+import time
+from argparse import Namespace
+
+import platformdirs
+
+from stream_app.local.stack import local_stack
+from stream_app.settings import Settings
+
+
+def run(arguments: Namespace, settings: Settings) -> None:
+    directory = arguments.dir or platformdirs.user_data_path("reputed") / "local"
+    ports = arguments.kafka_port, arguments.redis_port
+    with local_stack(settings, directory, *ports, not arguments.servers_only) as stack:
+        redis = stack.settings.redis.get_secret_value()
+        with contextlib.suppress(KeyboardInterrupt):
+            print(f"ready: --kafka {stack.settings.kafka} --redis {redis}")
+            print(f"Data and logs are in {directory}. Ctrl-C stops it all.", flush=True)
+            while True:
+                stack.check()
+                time.sleep(0.5)

@@ -1,0 +1,37 @@
+import asyncio
+import gc
+import logging
+import signal
+from argparse import Namespace
+
+from stream_app.engine.warm_up import warm_up
+from stream_app.kafka.topics import ensure_topics
+from stream_app.local.stack import WORKER_READY
+from stream_app.redis_client import redis_client
+from stream_app.service.worker import run_worker
+from stream_app.settings import Settings
+
+log = logging.getLogger(__name__)
+
+# A fetch makes tens of thousands of short-lived objects with no cycles among them.
+_GC_THRESHOLD = 200_000
+
+
+def run(_: Namespace, settings: Settings) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
+    logging.getLogger("stream_app.service").setLevel(logging.INFO)
+    log.setLevel(logging.INFO)
+    with redis_client(settings) as redis:
+        redis.ping()
+    topology = ensure_topics(settings)
+    warm_up(settings)
+    gc.freeze()
+    gc.set_threshold(_GC_THRESHOLD)
+
+    async def work() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        await run_worker(settings, topology, stop, lambda: log.info(WORKER_READY))
+
+    asyncio.run(work())

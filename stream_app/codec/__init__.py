@@ -1,0 +1,1 @@
+"""Between JSON messages and frames of events."""

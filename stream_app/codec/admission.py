@@ -1,0 +1,166 @@
+"""Decide which events of a batch stand, whether they came as messages or as rows of a file.
+
+Columns settle the plain events at once. The pydantic model judges each of the others, so it
+alone refuses an event for its form, and words the reason.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import msgspec
+import polars as pl
+from pydantic import ValidationError
+
+from reputed.errors import InvalidEventError, describe
+from reputed.events import DEFAULT_CATEGORY, Event
+from reputed.times import DAY, to_microseconds
+from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, RATINGS, Layout
+from stream_app.settings import Scale, Settings
+
+# Well under Kafka's default of 1 MiB, so that a forwarded copy always fits.
+MAX_MESSAGE_BYTES = 768 * 1024
+# A category's "now" is its newest rating, so one wild clock must not be able to move it far.
+MAX_TIME_AHEAD = DAY
+
+canonical_json = msgspec.json.Encoder(order="sorted")
+
+
+class Refusal(NamedTuple):
+    position: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Admitted:
+    events: pl.DataFrame
+    positions: pl.Series
+    """Where in the batch each event was."""
+    refusals: list[Refusal]
+
+
+def admit(
+    layout: Layout,
+    batch: pl.DataFrame,
+    read_fields: Callable[[int], object],
+    settings: Settings,
+) -> Admitted:
+    """Validate a batch and fill in its defaults.
+
+    `batch` has the layout's columns, null where absent, and four more: `unread` (a field could
+    not be converted), `arrival`, and the `default_time` and `default_updated_at` of an event that
+    has no time. `read_fields` gives the fields at a position for the model to judge.
+    """
+    batch = batch.with_row_index("position")
+    doubtful = batch.select(_doubt(layout)).to_series()
+    refusals: list[Refusal] = []
+    if doubtful.any():
+        judged = []
+        for position in doubtful.arg_true():
+            try:
+                event = layout.adapter.validate_python(read_fields(position))
+                judged.append({"position": position, **_row(layout, event)})
+            except ValidationError as error:
+                refusals.append(Refusal(position, describe(error)))
+            except InvalidEventError as error:
+                refusals.append(Refusal(position, str(error)))
+        accepted = pl.DataFrame(judged, schema={"position": pl.UInt32, **layout.schema})
+        context = batch.drop("position", *layout.schema)[accepted["position"]]
+        batch = pl.concat([batch.filter(~doubtful), accepted.hstack(context).select(batch.columns)])
+
+    batch = _with_defaults(layout, batch)
+    for breach, reason in _breaches(layout, settings.scale, tuple(settings.scales.items())):
+        broken = batch.select(breach.fill_null(False)).to_series()
+        if broken.any():
+            refused = batch.filter(broken).select("position", reason)
+            refusals += map(Refusal._make, refused.iter_rows())
+            batch = batch.filter(~broken)
+    return Admitted(batch[layout.schema.names()], batch["position"], sorted(refusals))
+
+
+@cache
+def _doubt(layout: Layout) -> pl.Expr:
+    doubts = [pl.col("unread"), *(pl.col(name).is_null() for name in layout.key)]
+    stands = ~pl.col("retracted").fill_null(False)
+    doubts += [stands & pl.col(name).is_null() for name in layout.needed]
+    for column in layout.columns:
+        values, limits = pl.col(column.name), column.limits
+        if "maxLength" in limits:
+            # Bytes are free to count and never fewer than characters.
+            shortest, longest = limits.get("minLength", 0), limits["maxLength"]
+            doubts.append(~values.str.len_bytes().is_between(shortest, longest))
+        if "enum" in limits:
+            doubts.append(~values.is_in(limits["enum"]))
+        if column.kind == "number":
+            doubts.append(~values.is_finite())
+    return pl.any_horizontal(doubts).fill_null(False)
+
+
+def _row(layout: Layout, event: Event) -> dict[str, Any]:
+    fields = dict(event)
+    if layout is CATALOG:
+        fields |= _catalog_fields(event)
+    row = {}
+    for column in layout.columns:
+        value = fields[column.name]
+        if value is not None and column.kind == "instant":
+            value = to_microseconds(value)
+        elif value is not None and column.kind == "json":
+            encoded = canonical_json.encode(value)
+            if len(encoded) > MAX_MESSAGE_BYTES:
+                raise InvalidEventError(f"the event is over the limit of {MAX_MESSAGE_BYTES} bytes")
+            value = encoded.decode()
+        row[column.name] = value
+    return row
+
+
+def _catalog_fields(event: Event) -> dict[str, Any]:
+    key = event.model_dump(include={"type", *event.key_fields}, exclude_none=True)
+    return {
+        "category": EVERY_CATEGORY if event.concerns_every_category else event.category,
+        "key": canonical_json.encode(key).decode(),
+        "body": key
+        if event.retracted
+        else event.model_dump(exclude=set(Event.model_fields), exclude_none=True),
+    }
+
+
+def _with_defaults(layout: Layout, batch: pl.DataFrame) -> pl.DataFrame:
+    batch = batch.with_columns(
+        pl.col("category").fill_null(DEFAULT_CATEGORY),
+        pl.col("retracted").fill_null(False),
+        time=pl.coalesce("time", "default_time"),
+        updated_at=pl.coalesce("updated_at", "time", "default_updated_at"),
+    )
+    if layout is CATALOG or not batch["retracted"].any():
+        return batch
+    return batch.with_columns(pl.when(~pl.col("retracted")).then(name) for name in layout.content)
+
+
+@cache
+def _breaches(
+    layout: Layout, scale: Scale, scales: tuple[tuple[str, Scale], ...]
+) -> list[tuple[pl.Expr, pl.Expr]]:
+    """The rules that need more than the event itself, each with its reason."""
+    latest = pl.max_horizontal("time", "updated_at")
+    breaches = [
+        (
+            latest > pl.col("arrival") + MAX_TIME_AHEAD,
+            pl.format(
+                "time or updated_at: {} is more than a day after the event was sent",
+                latest.cast(pl.Datetime("us")).dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
+            ),
+        )
+    ]
+    if layout is RATINGS:
+        low, high = (_per_category(scale[end], {c: s[end] for c, s in scales}) for end in (0, 1))
+        reason = pl.format("score: {} is outside the scale {} to {}", "score", low, high)
+        breaches.append((~pl.col("score").is_between(low, high), reason))
+    return breaches
+
+
+def _per_category(default: float, others: dict[str, float]) -> pl.Expr:
+    if not others:
+        return pl.lit(default, pl.Float64)
+    return pl.col("category").replace_strict(others, default=default, return_dtype=pl.Float64)

@@ -1,0 +1,39 @@
+"""A frame of events back to JSON messages, which carry their resolved times."""
+
+import polars as pl
+
+from reputed.times import SECOND
+from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, Layout
+
+
+def encode(layout: Layout, events: pl.DataFrame) -> list[bytes]:
+    plain: list[pl.Expr | pl.Series] = []
+    spliced: list[pl.Expr] = []
+    for column in layout.columns:
+        values = events[column.name]
+        if _goes_without_saying(layout, events, column.name):
+            continue
+        if column.name == "category":
+            plain.append(values.replace(EVERY_CATEGORY, None))
+        elif column.kind == "instant":
+            # NumPy's division is correctly rounded, so the microseconds survive the round trip.
+            plain.append(pl.Series(column.name, values.to_numpy() / SECOND))
+        elif layout is CATALOG and column.name == "body":
+            spliced.append("," + pl.col("body").str.slice(1).str.head(-1))
+        elif column.kind == "json":
+            spliced.append(f',"{column.name}":' + pl.col(column.name))
+        else:
+            plain.append(values)
+    message = pl.struct(plain).struct.json_encode()
+    if spliced:
+        message = pl.concat_str(message.str.head(-1), *spliced, pl.lit("}"), ignore_nulls=True)
+    return events.select(message.cast(pl.Binary)).to_series().to_list()
+
+
+def _goes_without_saying(layout: Layout, events: pl.DataFrame, name: str) -> bool:
+    values = events[name]
+    if name == "updated_at":
+        return values.equals(events["time"])
+    if name == "retracted":
+        return not values.any()
+    return values.null_count() == len(values) or (layout is CATALOG and name == "key")

@@ -1,0 +1,40 @@
+"""`reputed.times.parse_instant` for whole columns. Null means that it must judge the value."""
+
+import numpy as np
+import polars as pl
+
+from reputed.times import FIRST_MILLISECONDS, LAST_MILLISECONDS
+
+_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_CLOCK = r"[0-2][0-9]:[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?"
+_ZONE = r"[+-][01][0-9]:[0-5][0-9]"
+# The patterns shut out what Polars reads and Python does not, such as leap seconds.
+_SPELLINGS = [
+    *(
+        (f"^{_DATE}{gap}{_CLOCK}{zone}$", f"%Y-%m-%d{gap}%H:%M:%S%.f{zone_format}")
+        for gap in "T "
+        for zone, zone_format in (("Z", "Z"), (_ZONE, "%:z"), ("", ""))
+    ),
+    (f"^{_DATE}$", "%Y-%m-%d"),
+]
+
+
+def from_numbers(numbers: pl.Series) -> pl.Series:
+    values = numbers.to_numpy()
+    values = np.where((values >= 0) & (values < LAST_MILLISECONDS), values, np.nan)
+    micros = np.rint(values * np.where(values >= FIRST_MILLISECONDS, 1e3, 1e6))
+    return pl.Series(micros).cast(pl.Int64, strict=False)
+
+
+def from_iso(texts: pl.Series) -> pl.Series:
+    micros = pl.repeat(None, len(texts), dtype=pl.Int64, eager=True)
+    for pattern, spelling in _SPELLINGS:
+        if micros.null_count() == texts.null_count():
+            break
+        fits = texts.str.contains(pattern)
+        if fits.any():
+            parsed = texts.set(~fits, None).str.to_datetime(
+                spelling, time_unit="us", strict=False, cache=False
+            )
+            micros = micros.fill_null(parsed.cast(pl.Int64))
+    return micros.set(micros < 0, None)

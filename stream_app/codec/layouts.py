@@ -1,0 +1,101 @@
+"""The columns of each kind of event, derived from its pydantic model.
+
+A frame of events has `category`, the key columns, `time` and `updated_at` (microseconds),
+`retracted` and the content columns. Decoders, files, state and checkpoints all speak this form.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import polars as pl
+from pydantic import TypeAdapter
+
+from reputed.events import CatalogEvent, Event, Rating, Transaction
+
+Kind = Literal["id", "instant", "flag", "number", "text", "json"]
+
+DTYPES: dict[Kind, type[pl.DataType]] = {
+    "id": pl.String,
+    "instant": pl.Int64,
+    "flag": pl.Boolean,
+    "number": pl.Float64,
+    "text": pl.String,
+    "json": pl.String,
+}
+_KINDS: dict[frozenset[str], Kind] = {
+    frozenset({"string", "integer"}): "id",
+    frozenset({"string", "number"}): "instant",
+    frozenset({"boolean"}): "flag",
+    frozenset({"number"}): "number",
+    frozenset({"integer"}): "number",
+    frozenset({"string"}): "text",
+}
+
+EVERY_CATEGORY = ""
+"""The category of events that concern them all. No real one is empty."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    limits: dict[str, Any] = field(default_factory=dict)
+    """Keywords of the field's JSON Schema, such as `maxLength`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    name: str
+    """The last part of the topic's name."""
+    adapter: TypeAdapter[Any]
+    columns: tuple[Column, ...]
+    key: tuple[str, ...]
+    needed: tuple[str, ...] = ()
+
+    @cached_property
+    def fields(self) -> tuple[Column, ...]:
+        """What a message or a file may have, in any type of event on this topic."""
+        schema = self.adapter.json_schema()
+        models = [schema, *schema.get("$defs", {}).values()]
+        return tuple({c.name: c for model in models for c in _columns(model)}.values())
+
+    @cached_property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({column.name: DTYPES[column.kind] for column in self.columns})
+
+    @cached_property
+    def content(self) -> tuple[str, ...]:
+        """In the order in which they break ties."""
+        others = {*self.key, *Event.model_fields}
+        return tuple(column.name for column in self.columns if column.name not in others)
+
+
+def nulls(kind: Kind, length: int) -> pl.Series:
+    return pl.Series([None], dtype=DTYPES[kind]).new_from_index(0, length)
+
+
+def _columns(model_schema: dict[str, Any]) -> tuple[Column, ...]:
+    columns = []
+    for name, schema in model_schema.get("properties", {}).items():
+        forms = [form for form in schema.get("anyOf", [schema]) if form.get("type") != "null"]
+        kind = _KINDS.get(frozenset(form.get("type") for form in forms), "json")
+        columns.append(Column(name, kind, forms[0]))
+    return tuple(columns)
+
+
+def _layout(name: str, model: type[Event]) -> Layout:
+    columns = _columns(model.model_json_schema())
+    return Layout(name, TypeAdapter(model), columns, model.key_fields, model.needed_fields)
+
+
+RATINGS = _layout("ratings", Rating)
+TRANSACTIONS = _layout("transactions", Transaction)
+# Catalog events are few and of many types, so each keeps its own fields together as JSON.
+CATALOG = Layout(
+    "catalog",
+    TypeAdapter(CatalogEvent),
+    (*_columns(Event.model_json_schema()), Column("key", "id"), Column("body", "json")),
+    key=("key",),
+)
+LAYOUTS = {layout.name: layout for layout in (RATINGS, TRANSACTIONS, CATALOG)}

@@ -1,0 +1,1 @@
+"""`reputed demo`: a simulated marketplace on the real service."""

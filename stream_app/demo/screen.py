@@ -1,0 +1,34 @@
+"""The demo's table."""
+
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from reputed.results import Grade
+from stream_app.demo.story import NAMES, Story
+
+_COLOURS = {1: "red", 2: "dark_orange", 3: "default", 4: "green", 5: "bold green"}
+
+
+def screen(story: Story, grades: list[Grade | None], notes: list[str]) -> Group:
+    table = Table(box=None, pad_edge=False)
+    table.add_column("service")
+    table.add_column("grade")
+    for heading in ("score", "interval", "average", "truth", "ratings", "discounted"):
+        table.add_column(heading, justify="right")
+    graded = [(grade, service) for service, grade in enumerate(grades) if grade]
+    for grade, service in sorted(graded, key=lambda pair: (-pair[0].grade, -(pair[0].score or 0))):
+        table.add_row(
+            NAMES[service],
+            Text(f"{grade.grade} {'#' * grade.grade}", _COLOURS[grade.grade]),
+            f"{grade.score:.2f}",
+            f"{grade.low:.2f}-{grade.high:.2f}",
+            f"{story.averages[service]:.2f}",
+            f"{story.quality[service]:.2f}",
+            str(grade.ratings),
+            str(grade.discounted or ""),
+            style="reverse" if story.fakes and service == story.target else "",
+        )
+    if story.fakes:
+        notes = [f"ATTACK: {NAMES[story.target]} has bought {story.fakes} top marks.", *notes]
+    return Group(table, *map(Text, notes), Text())

@@ -1,0 +1,41 @@
+"""NumPy columns that grow together."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+
+class Columns:
+    """Each column has a type and a blank value, and takes no memory until it is first used."""
+
+    def __init__(self, **blanks: tuple[DTypeLike, Any]) -> None:
+        self._blanks = blanks
+        self._arrays: dict[str, NDArray[Any]] = {}
+        self._length = 0
+        self._capacity = 0
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._arrays
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self._arrays:
+            dtype, blank = self._blanks[name]
+            self._arrays[name] = np.empty(self._capacity, dtype)
+            self._arrays[name][: self._length] = blank
+        return self._arrays[name][: self._length]
+
+    def grow_to(self, length: int) -> None:
+        if length <= self._length:
+            return
+        if length > self._capacity:
+            self._capacity = max(length, 2 * self._capacity)
+            for name, old in self._arrays.items():
+                self._arrays[name] = np.empty(self._capacity, old.dtype)
+                self._arrays[name][: self._length] = old[: self._length]
+        for name, array in self._arrays.items():
+            array[self._length : length] = self._blanks[name][1]
+        self._length = length

@@ -1,0 +1,91 @@
+"""A copy of some services' ratings, cut into one view per category."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from reputed.times import DAY
+from stream_app.engine.interning import Ids
+from stream_app.settings import Settings
+from workers.arrays import Flags, Floats, Ints, group_starts, sort_by
+from workers.ratings import Ratings, by_service_and_day
+
+
+@dataclass(frozen=True)
+class View:
+    category: int
+    ratings: Ratings
+    services: Ints
+    """The ledger's code of each service."""
+    users: Ints
+    """The ledger's code of each rating's user."""
+    time: Ints
+
+
+@dataclass(frozen=True)
+class Frozen:
+    """The names and ids are the ledger's own. They only ever grow, so reading them is safe."""
+
+    version: int
+    category_names: list[str]
+    users: Ids
+    services: Ids
+    asked: Ints
+    """The services that were asked for, including those with nothing to show."""
+    counts: Ints
+    user: Ints
+    service: Ints
+    score: Floats
+    time: Ints
+    verified: Flags
+    ruling: Ints
+
+    def canonical_views(self, settings: Settings) -> Iterator[View]:
+        """Users and services go in the order of their ids, so that even the rounding of sums is
+        the same however the events arrived."""
+        users = _in_id_order(self.users, np.flatnonzero(np.bincount(self.user)))
+        category = self.users.category[users]
+        starts = group_starts(category, len(self.category_names))
+        slots = np.zeros(int(users.max(initial=0)) + 1, np.int32)
+        slots[users] = np.arange(len(users)) - starts[category]
+        services = _in_id_order(self.services, np.flatnonzero(self.counts))
+        user = slots[self.user]
+        return self._views(settings, services, user, np.diff(starts), sort_by(user, len(users)))
+
+    def views(self, settings: Settings, user_slots: Ints, users: Ints) -> Iterator[View]:
+        """Number the users by `user_slots`; each category has `users` of them."""
+        services = np.flatnonzero(self.counts)
+        services = services[np.argsort(self.services.category[services], kind="stable")]
+        return self._views(settings, services, user_slots[self.user], users, None)
+
+    def _views(
+        self, settings: Settings, services: Ints, user: Ints, users: Ints, order: Ints | None
+    ) -> Iterator[View]:
+        rank = np.zeros(len(self.counts), np.int32)
+        rank[services] = np.arange(len(services))
+        day = (self.time // DAY).astype(np.int32)
+        order = by_service_and_day(rank[self.service], len(services), day, order)
+        starts = np.append(0, np.cumsum(self.counts[services]))
+        categories, firsts = np.unique(self.services.category[services], return_index=True)
+        ends = np.append(firsts, len(services))[1:]
+        for category, first, end in zip(categories.tolist(), firsts, ends, strict=True):
+            rows = order[starts[first] : starts[end]]
+            ratings = Ratings(
+                starts=starts[first : end + 1] - starts[first],
+                user=user.take(rows),
+                users=int(users[category]),
+                score=self.score.take(rows),
+                day=day.take(rows),
+                verified=self.verified.take(rows),
+                ruling=self.ruling.take(rows),
+                scale=settings.scale_of(self.category_names[category]),
+            )
+            yield View(
+                category, ratings, services[first:end], self.user.take(rows), self.time.take(rows)
+            )
+
+
+def _in_id_order(ids: Ids, codes: Ints) -> Ints:
+    by_name = codes[ids.names(codes).arg_sort().to_numpy()]
+    return by_name[np.argsort(ids.category[by_name], kind="stable")]

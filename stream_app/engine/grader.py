@@ -1,0 +1,147 @@
+"""The two speeds: a full refresh of some categories, and rescoring the services touched since.
+
+Each is prepared on the thread that owns the ledger, which only copies, and returns the long part
+as a function for any thread to run.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from stream_app.engine.columns import Columns
+from stream_app.engine.frozen import Frozen, View
+from stream_app.engine.ledger import Ledger
+from stream_app.engine.records import RecordBuilder
+from stream_app.settings import Settings
+from workers.arrays import Ints
+from workers.grading.baselines import Baseline
+from workers.grading.consensus import Consensus
+from workers.grading.model import Model
+from workers.grading.smst import Smst, check_services
+
+_UNSEEN = -1
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    users: Ints
+    """The ledger's codes, in the model's order."""
+    services: Ints
+    ratings: int
+
+
+@dataclass(frozen=True)
+class Graded:
+    asked: Ints
+    """The services that were graded. Those with no record have nothing left to show."""
+    records: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Refresh:
+    version: int
+    categories: Collection[int]
+    fits: dict[int, Fit]
+    failures: dict[int, Exception]
+    graded: Graded
+
+
+@dataclass(frozen=True)
+class Tracked:
+    """A category's explicit co-association counts."""
+
+    services: Ints
+    counts: Ints
+
+
+class Grader:
+    def __init__(self, ledger: Ledger, settings: Settings) -> None:
+        self._ledger, self._settings = ledger, settings
+        self.fits: dict[int, Fit] = {}
+        self._users = Columns(slot=(np.int32, _UNSEEN))
+        self._services = Columns(slot=(np.int32, _UNSEEN), scored_at=(np.int64, 0))
+
+    def prepare_refresh(self, categories: Collection[int]) -> Callable[[], Refresh]:
+        ledger = self._ledger
+        frozen = ledger.freeze(np.isin(ledger.services.category, list(categories)))
+        ledger.track_most_rated(frozen)
+        rated = np.flatnonzero(frozen.counts)
+        seated = rated[ledger.coassociation.is_tracked(rated)]
+        seated = seated[np.argsort(ledger.services.category[seated], kind="stable")]
+        codes, firsts = np.unique(ledger.services.category[seated], return_index=True)
+        tracked = {
+            code: Tracked(services, ledger.coassociation.counts(services))
+            for code, services in zip(codes.tolist(), np.split(seated, firsts)[1:], strict=True)
+        }
+        return lambda: self._refresh(frozen, categories, tracked)
+
+    def adopt(self, refresh: Refresh) -> None:
+        """Take a refresh's parameters. Services touched since it froze are due again."""
+        self._grow()
+        for category in refresh.categories:
+            if category not in refresh.failures and (old := self.fits.pop(category, None)):
+                self._users["slot"][old.users] = _UNSEEN
+                self._services["slot"][old.services] = _UNSEEN
+        for category, fit in refresh.fits.items():
+            self.fits[category] = fit
+            self._users["slot"][fit.users] = np.arange(len(fit.users))
+            self._services["slot"][fit.services] = np.arange(len(fit.services))
+        self._services["scored_at"][refresh.graded.asked] = refresh.version
+
+    def prepare_rescore(self) -> Callable[[], Graded] | None:
+        """None when nothing is due. Finish it before the next `adopt`."""
+        self._grow()
+        ledger = self._ledger
+        due = ledger.touched_at > self._services["scored_at"]
+        if due.any():
+            due &= np.isin(ledger.services.category, list(self.fits))
+        if not due.any():
+            return None
+        self._services["scored_at"][due] = ledger.version
+        frozen = ledger.freeze(due)
+        return lambda: self._rescore(frozen)
+
+    def _grow(self) -> None:
+        self._users.grow_to(len(self._ledger.users))
+        self._services.grow_to(len(self._ledger.services))
+
+    def _refresh(
+        self, frozen: Frozen, categories: Collection[int], tracked: dict[int, Tracked]
+    ) -> Refresh:
+        records = RecordBuilder(frozen, self._settings.method)
+        fits, failures = {}, {}
+        for view in frozen.canonical_views(self._settings):
+            ratings = view.ratings
+            try:
+                model = self._fit(view, tracked[view.category])
+                records.add(view, model.score(ratings, np.arange(ratings.services)))
+            except Exception as error:  # One category's failure must not cost the others theirs.
+                failures[view.category] = error
+                continue
+            users = np.empty(ratings.users, np.int32)
+            users[ratings.user] = view.users
+            fits[view.category] = Fit(model, users, view.services, len(ratings))
+        asked = frozen.asked[~np.isin(frozen.services.category[frozen.asked], list(failures))]
+        return Refresh(frozen.version, categories, fits, failures, Graded(asked, records.build()))
+
+    def _fit(self, view: View, tracked: Tracked) -> Model:
+        method = self._settings.method
+        if method == "consensus":
+            return Consensus.fit(view.ratings)
+        if method == "smst":
+            check_services(view.ratings.services)
+            seat = np.searchsorted(tracked.services, view.services)
+            return Smst.fit(view.ratings, tracked.counts[np.ix_(seat, seat)])
+        return Baseline.fit(view.ratings, method)
+
+    def _rescore(self, frozen: Frozen) -> Graded:
+        records = RecordBuilder(frozen, self._settings.method)
+        users = np.zeros(len(frozen.category_names), np.int64)
+        users[list(self.fits)] = [len(fit.users) for fit in self.fits.values()]
+        for view in frozen.views(self._settings, self._users["slot"], users):
+            slots = self._services["slot"][view.services]
+            records.add(view, self.fits[view.category].model.score(view.ratings, slots))
+        return Graded(frozen.asked, records.build())

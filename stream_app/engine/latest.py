@@ -1,0 +1,122 @@
+"""A table in which the latest event under each key stands, whatever the order of arrival."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import DTypeLike, NDArray
+
+from stream_app.codec.layouts import Column, Kind, Layout, nulls
+from stream_app.engine.columns import Columns
+from stream_app.engine.interning import Ids, PairIndex, Vocabulary
+from workers.arrays import Ints
+
+UNSAVED = np.iinfo(np.int32).max
+
+_STORAGE: dict[Kind, tuple[DTypeLike, Any]] = {
+    "id": (np.int32, -1),
+    "instant": (np.int64, -1),
+    "flag": (np.int8, -1),
+    "number": (np.float64, np.nan),
+    "text": (object, None),
+    "json": (object, None),
+}
+
+
+class LatestTable:
+    """One row per key. Retractions keep their row, so that a stale edit cannot undo them.
+
+    Ids are stored as codes, a null flag as -1 and a null number as NaN. The column `saved_in` has
+    the number of the checkpoint that holds the row as it stands, or `UNSAVED`.
+    """
+
+    def __init__(self, layout: Layout, categories: Vocabulary, ids: Mapping[str, Ids]) -> None:
+        self.layout = layout
+        self._categories = categories
+        self._ids = ids
+        self._keys = PairIndex()
+        self._stored = [c for c in layout.columns if c.name not in ("category", *layout.key)]
+        self._columns = Columns(
+            saved_in=(np.int32, UNSAVED), **{c.name: _STORAGE[c.kind] for c in self._stored}
+        )
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name in self.layout.key:
+            return self._keys.first if name == self.layout.key[0] else self._keys.second
+        return self._columns[name]
+
+    def upsert(self, events: pl.DataFrame, categories: Ints) -> Ints:
+        """Apply events, given their categories' codes, and return the rows that changed."""
+        key = [self._ids[name].intern(categories, events[name]) for name in self.layout.key]
+        rows = self._keys.intern(key[0], key[-1])
+        self._columns.grow_to(len(self._keys))
+        winners = self._winners(events, rows)
+        if len(winners) < len(rows):
+            events, rows, categories = events[winners], rows[winners], categories[winners]
+        for column in self._stored:
+            values = events[column.name]
+            if column.name in self._columns or values.null_count() < len(values):
+                self[column.name][rows] = self._to_storage(column, values, categories)
+        self["saved_in"][rows] = UNSAVED
+        return rows
+
+    def withdraw(self, rows: Ints) -> None:
+        for column in self._stored:
+            if column.name in self.layout.content and column.name in self._columns:
+                self[column.name][rows] = _STORAGE[column.kind][1]
+        self["retracted"][rows] = True
+        self["saved_in"][rows] = UNSAVED
+
+    def events(self, rows: Ints) -> pl.DataFrame:
+        """The rows as a frame that `upsert` takes."""
+        owner = self.layout.key[0]
+        columns = {"category": self._categories.names(self._ids[owner].category[self[owner][rows]])}
+        for column in self.layout.columns[1:]:
+            columns[column.name] = self._from_storage(column, rows)
+        return pl.DataFrame(columns, schema=self.layout.schema)
+
+    def _winners(self, events: pl.DataFrame, rows: Ints) -> Ints:
+        stamps, latest = events["updated_at"].to_numpy(), self["updated_at"]
+        ties_stored = stamps == latest[rows]
+        np.maximum.at(latest, rows, stamps)
+        newest = np.flatnonzero(stamps == latest[rows])
+        tied = ties_stored[newest] | pl.Series(rows[newest]).is_duplicated().to_numpy()
+        if not tied.any():
+            return newest
+        rivals = newest[tied]
+        incumbents = np.unique(rows[rivals[ties_stored[rivals]]])
+        contest = pl.concat(
+            [
+                events[rivals].with_columns(row=rows[rivals], position=rivals),
+                self.events(incumbents).with_columns(
+                    row=incumbents, position=np.full(len(incumbents), -1)
+                ),
+            ]
+        )
+        # The stable sort leaves the incumbent last among equals, so a duplicate changes nothing.
+        ranked = contest.sort("retracted", *self.layout.content, "time", maintain_order=True)
+        won = ranked.unique("row", keep="last")["position"].to_numpy()
+        return np.sort(np.concatenate([newest[~tied], won[won >= 0]]))
+
+    def _to_storage(self, column: Column, values: pl.Series, categories: Ints) -> NDArray[Any]:
+        if column.kind == "id":
+            return self._ids[column.name].intern(categories, values)
+        if column.kind == "flag":
+            return values.cast(pl.Int8).fill_null(-1).to_numpy()
+        return values.to_numpy()
+
+    def _from_storage(self, column: Column, rows: Ints) -> pl.Series:
+        if column.name not in self.layout.key and column.name not in self._columns:
+            return nulls(column.kind, len(rows))
+        values = self[column.name][rows]
+        if column.kind == "id":
+            return self._ids[column.name].names(values)
+        if column.kind == "flag":
+            return pl.Series(values > 0).set(pl.Series(values < 0), None)
+        if values.dtype == object:
+            return pl.Series(values.tolist(), dtype=pl.String)
+        return pl.Series(values, nan_to_null=True)

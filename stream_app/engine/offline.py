@@ -1,0 +1,35 @@
+"""Grade a set of events at once, by the same path as the stream."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from reputed.errors import ReputedError
+from stream_app.codec.layouts import Layout
+from stream_app.engine.grader import Grader
+from stream_app.engine.ledger import Ledger
+from stream_app.settings import Settings
+from workers.grading.model import TooLargeError
+
+_BATCH_ROWS = 500_000
+
+
+def feed(
+    ledger: Ledger, layout: Layout, events: pl.DataFrame, advance: Callable[[int], object] = int
+) -> None:
+    for batch in events.iter_slices(_BATCH_ROWS):
+        ledger.apply(layout, batch)
+        advance(len(batch))
+
+
+def grade_all(ledger: Ledger, settings: Settings) -> pl.DataFrame:
+    """Every service's record, best first within each category."""
+    refresh = Grader(ledger, settings).prepare_refresh(ledger.categories)()
+    for category, error in refresh.failures.items():
+        if not isinstance(error, TooLargeError):
+            raise error
+        name = ledger.category_names[category]
+        raise ReputedError(f"Category {name!r} is too large: {error}. Use --method consensus.")
+    return refresh.graded.records.sort(
+        "category", "grade", "score", "service_id", descending=[False, True, True, False]
+    )

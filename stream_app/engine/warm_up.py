@@ -1,0 +1,23 @@
+"""Compile or load every kernel before joining the group, so that no event waits for it."""
+
+import msgspec
+
+from stream_app.codec.decode import decode
+from stream_app.codec.layouts import RATINGS
+from stream_app.engine.ledger import Ledger
+from stream_app.engine.offline import grade_all
+from stream_app.settings import Settings
+
+
+def warm_up(settings: Settings) -> None:
+    scale = settings.scale_of("warm-up")
+    messages = [
+        msgspec.json.encode(
+            {"category": "warm-up", "user_id": u, "service_id": s, "score": scale[u * s % 3 == 0]}
+        )
+        for u in range(30)
+        for s in range(6)
+    ]
+    ledger = Ledger(settings)
+    ledger.apply(RATINGS, decode(RATINGS, messages, [1] * len(messages), settings).events)
+    grade_all(ledger, settings)

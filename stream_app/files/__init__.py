@@ -1,0 +1,1 @@
+"""Files of events in, tables of results out."""

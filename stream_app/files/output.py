@@ -1,0 +1,48 @@
+"""Results on standard output, as a table, CSV or JSON."""
+
+import sys
+
+import polars as pl
+import polars.selectors as cs
+
+FORMATS = ("table", "csv", "json")
+
+
+def write(results: pl.DataFrame, form: str) -> None:
+    if form == "json":
+        sys.stdout.write(results.write_json() + "\n")
+    elif form == "csv":
+        sys.stdout.write(results.with_columns(_as_text(cs.string())).write_csv())
+    else:
+        sys.stdout.write(_table(results))
+
+
+def printable(text: str) -> str:
+    """Users' text with whatever could steer a terminal escaped."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def _as_text(cells: pl.Expr) -> pl.Expr:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    formula = cells.str.contains(r"^\s*[=+\-@]|^[\t\r]") & ~cells.str.contains(r"^-?[0-9.]+$")
+    return pl.when(formula).then(cells.str.replace("^", "'")).otherwise(cells)
+
+
+def _table(results: pl.DataFrame) -> str:
+    columns = []
+    for values in results:
+        cells = [values.name, *map(_cell, values)]
+        width = max(map(len, cells))
+        align = str.rjust if values.dtype.is_numeric() else str.ljust
+        columns.append([align(cell, width) for cell in cells])
+    return "".join("  ".join(row).rstrip() + "\n" for row in zip(*columns, strict=True))
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.3f}" if isinstance(value, float) else printable(str(value))

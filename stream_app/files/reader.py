@@ -1,0 +1,151 @@
+"""A file of events, validated by the same rules as the stream."""
+
+import logging
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from reputed.errors import InvalidEventError, ReputedError
+from reputed.times import DAY, UNKNOWN, from_microseconds
+from stream_app.codec.admission import admit
+from stream_app.codec.layouts import CATALOG, Column, Layout, nulls
+from stream_app.files.dates import read_times
+from stream_app.files.headers import FileOptions, check_options
+from stream_app.files.tables import read_table
+from stream_app.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_SHOWN_ROWS = 10
+_MISSING = ["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
+_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1"), True)
+_FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0"), False)
+# Rows with no time are ordered by when they were read, moved back to the 1970s. So a later row, or
+# a later file, wins over an earlier one, and any event that has a time wins over both.
+_UNDATED_SHIFT = 55 * 365 * DAY
+
+
+def read_events(
+    path: Path, layout: Layout, options: FileOptions, settings: Settings
+) -> pl.DataFrame:
+    check_options(layout, options)
+    try:
+        table = read_table(path, layout, options)
+        if options.category is not None:
+            given = [pl.col("category").cast(pl.String)] if "category" in table else []
+            table = table.with_columns(category=pl.coalesce(*given, pl.lit(options.category)))
+        typed = {
+            column.name: _typed(column, table[column.name], options)
+            for column in layout.fields
+            if column.name in table
+        }
+    except ReputedError as error:
+        raise ReputedError(f"{path}: {str(error).rstrip('.')}.") from None
+    except pl.exceptions.PolarsError as error:
+        raise ReputedError(
+            f"{path}: a column has the wrong type: {str(error).splitlines()[0]}"
+        ) from None
+    if table.is_empty():
+        raise ReputedError(f"{path}: there are no rows below the header.")
+
+    unread = table["problem"].is_not_null() | (layout is CATALOG)
+    for column in layout.fields:
+        if column.name in typed:
+            unread |= _unconverted(column, table[column.name], typed[column.name])
+    now = time.time_ns() // 1000
+    batch = pl.DataFrame(
+        {c.name: typed.get(c.name, nulls(c.kind, len(table))) for c in layout.columns}
+    ).with_columns(
+        unread=unread,
+        arrival=pl.lit(now),
+        default_time=pl.lit(UNKNOWN, pl.Int64),
+        default_updated_at=np.arange(len(table)) + (now - _UNDATED_SHIFT),
+    )
+    if "time" in typed:
+        batch = batch.with_columns(pl.col("time").replace(UNKNOWN, None))
+    admitted = admit(layout, batch, partial(_fields, layout, table, typed), settings)
+    if admitted.refusals:
+        shown = [
+            f"  line {table['line'][at]}: {why}" for at, why in admitted.refusals[:_SHOWN_ROWS]
+        ]
+        summary = "\n".join(
+            [f"{path}: {len(admitted.refusals):,} of {len(table):,} rows are bad:", *shown]
+        )
+        if not options.skip_bad_rows or admitted.events.is_empty():
+            raise ReputedError(f"{summary}\n{_remedy(summary, typed)}")
+        log.warning("%s\nThese rows are left out.", summary)
+    return admitted.events
+
+
+def _remedy(summary: str, typed: dict[str, pl.Series]) -> str:
+    remedy = "Mend them, or leave them out with --skip-bad-rows."
+    if "outside the scale" in summary:
+        extent = f"{typed['score'].min()!r}:{typed['score'].max()!r}".replace(".0:", ":")
+        remedy += f" If the scores are right, set --scale={extent.removesuffix('.0')}."
+    return remedy
+
+
+def _typed(column: Column, cells: pl.Series, options: FileOptions) -> pl.Series:
+    if column.kind == "instant":
+        return read_times(cells, options.dates)
+    if column.kind == "number" and cells.dtype.is_numeric():
+        return cells.cast(pl.Float64)
+    if column.kind == "json" and cells.dtype.is_nested():
+        encoded = (None if v is None else msgspec.json.encode(v).decode() for v in cells.to_list())
+        return pl.Series(encoded, dtype=pl.String)
+    if cells.dtype.is_float() and (cells == cells.round()).all():
+        cells = cells.cast(pl.Int64)  # Data frames turn whole numbers with gaps into floats.
+    texts = cells.cast(pl.String)
+    if column.kind == "number":
+        numbers = texts.cast(pl.Float64, strict=False)
+        if numbers.null_count() == texts.null_count():
+            return numbers
+        # 4,5 has a decimal comma. 1,234 could be either, so it is refused.
+        texts = texts.str.replace(r"^([-+]?\d+),(\d{1,2}|\d{4,})$", "$1.$2")
+        return texts.str.replace("\N{MINUS SIGN}", "-").cast(pl.Float64, strict=False)
+    if column.kind == "flag":
+        return texts.str.to_lowercase().replace_strict(
+            _FLAGS, default=None, return_dtype=pl.Boolean
+        )
+    return texts.str.to_lowercase() if {"enum", "const"} & column.limits.keys() else texts
+
+
+def _unconverted(column: Column, cells: pl.Series, typed: pl.Series) -> pl.Series | bool:
+    if column.kind == "json":
+        return typed.is_not_null()
+    if typed.null_count() == cells.null_count():
+        return False
+    missing = cells.cast(pl.String).str.to_lowercase().is_in(_MISSING)
+    return typed.is_null() & ~missing.fill_null(True)
+
+
+def _fields(
+    layout: Layout, table: pl.DataFrame, typed: dict[str, pl.Series], position: int
+) -> dict[str, Any]:
+    """One row for the model to judge. A cell that did not convert goes as it was written."""
+    cells = table.row(position, named=True)
+    if cells["problem"]:
+        raise InvalidEventError(cells["problem"])
+    fields = {}
+    for column in layout.fields:
+        if cells.get(column.name) is None:
+            continue
+        value = typed[column.name][position]
+        if value is None:
+            value = None if str(cells[column.name]).lower() in _MISSING else cells[column.name]
+        elif column.kind == "instant":
+            value = from_microseconds(value) if value != UNKNOWN else None
+        elif column.limits.get("type") == "integer" and value.is_integer():
+            value = int(value)
+        elif column.kind == "json":
+            try:
+                value = msgspec.json.decode(value)
+            except (msgspec.DecodeError, RecursionError) as error:
+                raise InvalidEventError(f"{column.name}: {error}") from None
+        fields[column.name] = value
+    return fields

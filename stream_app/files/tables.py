@@ -1,0 +1,186 @@
+"""CSV, TSV, JSON Lines and Parquet as a table whose columns are named for their fields.
+
+Two more columns: `line`, and `problem` for a row that could not be taken apart.
+"""
+
+import codecs
+import csv
+import gzip
+import io
+import logging
+import re
+import zlib
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import polars as pl
+
+from reputed.errors import ReputedError
+from stream_app.codec.layouts import Column, Layout
+from stream_app.files.headers import FileOptions, candidates, positions, required
+
+log = logging.getLogger(__name__)
+
+_SEPARATORS = ",\t;| "
+_HEAD_BYTES = 256 * 1024
+_HEAD_ROWS = 100
+
+
+class _Start(NamedTuple):
+    separator: str
+    cells: list[str]
+    lines_before: int
+    lines_through: int
+
+
+def read_table(path: Path, layout: Layout, options: FileOptions) -> pl.DataFrame:
+    try:
+        content = path.read_bytes()
+        if content.startswith(b"\x1f\x8b"):
+            content = gzip.decompress(content)
+        if content.startswith(b"PAR1"):
+            return _parquet(content, layout, options)
+        content = content.removeprefix(codecs.BOM_UTF8)
+        if not content or content.isspace():
+            raise ReputedError("the file is empty")
+        if re.match(rb"\s*\[\s*\{", content):
+            return _json_lines(
+                msgspec.json.decode(content, type=list[msgspec.Raw]), layout, options
+            )
+        if re.match(rb'\s*\{\s*"', content) or {".jsonl", ".ndjson"} & set(path.suffixes):
+            return _json_lines(content.split(b"\n"), layout, options)
+        return _delimited(content, layout, options)
+    except OSError as error:
+        raise ReputedError(error.strerror or str(error)) from None
+    except UnicodeDecodeError:
+        raise ReputedError("not UTF-8 text. Save it as CSV in UTF-8") from None
+    except (
+        EOFError,
+        zlib.error,
+        csv.Error,
+        msgspec.DecodeError,
+        pl.exceptions.PolarsError,
+    ) as error:
+        raise ReputedError(f"cannot be read: {str(error).splitlines()[0]}") from None
+
+
+def _parquet(content: bytes, layout: Layout, options: FileOptions) -> pl.DataFrame:
+    scan = pl.scan_parquet(content)
+    found = positions(scan.collect_schema().names(), layout, options)
+    table = scan.select(**{name: pl.nth(i) for name, i in found.items()}).collect()
+    return table.with_row_index("line", 1).with_columns(problem=pl.lit(None, pl.String))
+
+
+def _json_lines(lines: list[Any], layout: Layout, options: FileOptions) -> pl.DataFrame:
+    decoder = msgspec.json.Decoder(dict[str, Any])
+    numbers: list[int] = []
+    rows: list[dict[str, Any]] = []
+    problems: list[str | None] = []
+    for number, line in enumerate(lines, 1):
+        try:
+            row, problem = decoder.decode(line), None
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            if not bytes(line).strip():
+                continue
+            row, problem = {}, f"not a readable JSON object: {error}"
+        numbers.append(number)
+        rows.append(row)
+        problems.append(problem)
+    if all(problems):
+        raise ReputedError(f"line {numbers[0]}: {problems[0]}. Each line should hold one event")
+
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    found = positions(names, layout, options)
+    columns = {
+        column.name: _json_cells(
+            column, [row.get(names[found[column.name]]) for row in rows], problems
+        )
+        for column in layout.fields
+        if column.name in found
+    }
+    columns["problem"] = problems
+    return pl.DataFrame(columns, dict.fromkeys(columns, pl.String)).with_columns(
+        line=pl.Series(numbers, dtype=pl.UInt32)
+    )
+
+
+def _json_cells(column: Column, values: list[Any], problems: list[str | None]) -> list[str | None]:
+    """Values as the text that a CSV file would hold."""
+    cells: list[str | None] = []
+    for i, value in enumerate(values):
+        if value is None or (type(value) is str and column.kind != "json"):
+            cells.append(value)
+            continue
+        cells.append(msgspec.json.encode(value).decode())
+        if column.kind == "text" or (column.kind == "id" and type(value) is not int):
+            problems[i] = f"{column.name}: should be a string, got {value!r:.60}"
+    return cells
+
+
+def _delimited(content: bytes, layout: Layout, options: FileOptions) -> pl.DataFrame:
+    head = codecs.getincrementaldecoder("utf-8")().decode(content[:_HEAD_BYTES])
+    start = _find_start(head, layout, options)
+    found = positions(start.cells, layout, options)
+    # With --columns the first row is a header only if it has no number where data has one.
+    is_header = not options.columns or _is_header(start.cells, found, layout, options)
+    skipped = start.lines_through if is_header else start.lines_before
+    if options.columns and skipped:
+        log.warning("Reading from line %d: what comes before is a header or a title", skipped + 1)
+
+    # One column more than the first row has, to catch rows with a separator too many.
+    names = [str(i) for i in range(len(start.cells) + 1)]
+    table = pl.read_csv(
+        content,
+        has_header=False,
+        separator=start.separator,
+        skip_lines=skipped,
+        schema=dict.fromkeys(names, pl.String),
+        truncate_ragged_lines=True,
+        missing_columns="insert",
+        extra_columns="ignore",
+        raise_if_empty=False,
+    )
+    line = pl.int_range(pl.len(), dtype=pl.UInt32) + (skipped + 1)
+    if b'"' in content:
+        breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+        line += breaks.cum_sum() - breaks
+    cells = {name: pl.nth(i).str.strip_chars().replace("", None) for name, i in found.items()}
+    too_many = pl.last().str.strip_chars() != ""
+    table = table.select(
+        **cells,
+        line=line,
+        problem=pl.when(too_many).then(pl.lit(f"more than {len(start.cells)} cells")),
+        filled=pl.any_horizontal(pl.all().str.contains(r"\S")),
+    )
+    return table.filter("filled").drop("filled")
+
+
+def _find_start(head: str, layout: Layout, options: FileOptions) -> _Start:
+    """The header, or with --columns the first full row. Titles and blank lines come before it."""
+    starts = []
+    for separator in _SEPARATORS:
+        reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator)
+        before = 0
+        for cells in islice(reader, _HEAD_ROWS):
+            starts.append(_Start(separator, [c.strip() for c in cells], before, reader.line_num))
+            before = reader.line_num
+
+    def promise(start: _Start) -> tuple[float, ...]:
+        filled = sum(map(bool, start.cells))
+        if options.columns:
+            enough = len(start.cells) >= len(options.columns) and filled >= len(required(layout))
+            return enough, start.separator != " ", -start.lines_before
+        named = len(candidates(start.cells, layout, options).keys() & required(layout))
+        return named, filled > 1, start.separator != " ", -start.lines_before, filled
+
+    return max(starts, key=promise)
+
+
+def _is_header(
+    cells: list[str], found: dict[str, int], layout: Layout, options: FileOptions
+) -> bool:
+    if "score" in found:
+        return not any(re.fullmatch(r"[-+]?[\d.,]+", cell) for cell in cells)
+    return len(candidates(cells, layout, options)) >= min(2, len(found))

@@ -1,0 +1,1 @@
+"""Topics, bulk sending, and the driver that hands Faust whole fetches."""

@@ -1,0 +1,26 @@
+"""Send many events straight to their home partitions."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from stream_app.codec.layouts import Layout
+from stream_app.kafka.outbox import Outbox, by_home
+from stream_app.kafka.topics import Topology
+
+_BATCH_ROWS = 100_000
+
+
+async def send_home(
+    outbox: Outbox,
+    topology: Topology,
+    layout: Layout,
+    events: pl.DataFrame,
+    advance: Callable[[int], object] = int,
+) -> None:
+    """Return once Kafka has them all."""
+    for batch in events.iter_slices(_BATCH_ROWS):
+        for home, part in by_home(batch, topology.partitions).items():
+            await outbox.send_events(layout, home, part)
+        advance(len(batch))
+    await outbox.confirm()

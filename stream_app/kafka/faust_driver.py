@@ -1,0 +1,241 @@
+"""A Faust app whose agents get whole fetches, and whose positions are ours.
+
+Faust spends several tasks and a lock on each message, so here one message stands for one
+partition's whole fetch. Every use of a private part of Faust or aiokafka is in this module.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import aiokafka
+import faust
+import mode
+from aiokafka.consumer import fetcher
+from aiokafka.coordinator.assignors.range import RangePartitionAssignor
+from aiokafka.errors import CorruptRecordException, KafkaError
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP, ConsumerMessage
+
+from stream_app.settings import Settings
+
+Positions = Mapping[tuple[str, int], int]
+"""The next offset to apply, by topic and partition."""
+
+_FETCH_BYTES = 1024 * 1024
+# A broker holds an empty fetch this long, and partitions left out of it wait as well.
+_FETCH_WAIT_MILLISECONDS = 100
+_SESSION_SECONDS = 10
+# A batch has a fixed cost of a few milliseconds, so a trickle is gathered for a moment first.
+_SMALL_FETCH = 2_000
+_GATHER_SECONDS = 0.03
+
+
+@dataclass
+class Fetch:
+    """The committed records of one partition from `start` up to `end`, which may have gaps."""
+
+    topic: str
+    partition: int
+    start: int
+    end: int = 0
+    high_water: int = 0
+    offsets: list[int] = field(default_factory=list)
+    timestamps: list[int] = field(default_factory=list)
+    values: list[bytes | None] = field(default_factory=list)
+    headers: dict[int, set[str]] = field(default_factory=dict)
+    """The names of the headers by offset, on the catalog topic only."""
+
+
+class _WholeFetch(fetcher.PartitionRecords):  # type: ignore[misc]
+    """Yields one `Fetch`, even when only aborted records and transaction markers were read."""
+
+    def _unpack_records(self) -> Iterator[Fetch]:
+        start = self.next_fetch_offset  # type: ignore[has-type]
+        fetch = Fetch(self._tp.topic, self._tp.partition, start, start)
+        while self._records.has_next():
+            batch = self._records.next_batch()
+            if not batch.validate_crc():
+                raise CorruptRecordException(f"Invalid CRC in {self._tp}")
+            if self._holds_events(batch):
+                records = list(batch)
+                if batch.base_offset < start:
+                    records = [record for record in records if record.offset >= start]
+                fetch.offsets += [record.offset for record in records]
+                fetch.timestamps += [record.timestamp for record in records]
+                fetch.values += [record.value for record in records]
+                if fetch.topic.endswith(".catalog"):
+                    fetch.headers |= {r.offset: {name for name, _ in r.headers} for r in records}
+            fetch.end = batch.next_offset
+        self.next_fetch_offset = fetch.end
+        yield fetch
+
+    def _holds_events(self, batch: Any) -> bool:
+        if not batch.is_transactional:
+            return not batch.is_control_batch
+        self._consume_aborted_up_to(batch.base_offset)
+        if batch.is_control_batch and self._contains_abort_marker(batch):
+            self._aborted_producers.discard(batch.producer_id)
+        return not batch.is_control_batch and batch.producer_id not in self._aborted_producers
+
+
+class _Thread(driver.AIOKafkaConsumerThread):
+    def _create_worker_consumer(self, transport: Any) -> Any:
+        app: Any = self.app
+        return aiokafka.AIOKafkaConsumer(
+            bootstrap_servers=app.brokers,
+            group_id=app.conf.id,
+            client_id=app.conf.id,
+            # Ranges give a worker the same partition numbers in every topic.
+            partition_assignment_strategy=[RangePartitionAssignor],
+            isolation_level="read_committed",
+            enable_auto_commit=False,
+            # A reset cannot skip events unseen: the next fetch would not start at our position.
+            auto_offset_reset="earliest",
+            max_partition_fetch_bytes=_FETCH_BYTES,
+            fetch_max_wait_ms=_FETCH_WAIT_MILLISECONDS,
+            session_timeout_ms=_SESSION_SECONDS * 1000,
+            heartbeat_interval_ms=1000,
+            rebalance_timeout_ms=3 * _SESSION_SECONDS * 1000,
+        )
+
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        await self.call_thread(self._seek_to_applied)
+        return {}
+
+    async def _seek_to_applied(self) -> None:
+        app: Any = self.app
+        consumer, positions = self._ensure_consumer(), app.positions()
+        for place in consumer.assignment():
+            if place in positions:
+                consumer.seek(place, positions[place])
+                consumer.resume(place)
+            else:
+                consumer.pause(place)
+
+    async def check_group(self) -> None:
+        consumer = self._ensure_consumer()
+        # Faust does not poll while it has no partitions, and aiokafka would leave the group.
+        with consumer._subscription.fetch_context():
+            consumer._coordinator.check_errors()
+        if consumer._fetcher._fetch_task.done():
+            consumer._fetcher._fetch_task.result()
+
+    async def report(self, positions: Positions) -> bool:
+        consumer = self._ensure_consumer()
+        held = {place: positions[place] for place in consumer.assignment() if place in positions}
+        with contextlib.suppress(KafkaError, TimeoutError):
+            await asyncio.wait_for(consumer.commit(held), 1)
+            return True
+        return False
+
+
+class _Consumer(driver.Consumer):
+    _trickling = False
+
+    def _new_consumer_thread(self) -> _Thread:
+        return _Thread(self, loop=self.loop, beacon=self.beacon)
+
+    async def _getmany(self, active_partitions: Any, timeout: float) -> Any:
+        if self._trickling:
+            await asyncio.sleep(_GATHER_SECONDS)
+        fetched = await super()._getmany(active_partitions, timeout)
+        sizes = [len(fetch.values) for fetches in fetched.values() for fetch in fetches]
+        self._trickling = 0 < sum(sizes) < _SMALL_FETCH
+        return fetched
+
+    def _to_message(self, tp: TP, record: Any) -> ConsumerMessage:
+        record.high_water = self._thread._ensure_consumer().last_stable_offset(tp) or record.end
+        # Faust drops a message whose offset is below the last one's, so all have offset 0.
+        generation = self.app.consumer_generation_id
+        return ConsumerMessage(
+            tp.topic,
+            tp.partition,
+            0,
+            0.0,
+            0,
+            [],
+            None,
+            record,
+            None,
+            0,
+            0,
+            tp,
+            generation_id=generation,
+        )
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust's livelock warnings watch its own commits, which we do not use."""
+
+
+class _Transport(driver.Transport):
+    Consumer = _Consumer
+
+
+class _PassThrough(faust.Schema):  # type: ignore[type-arg]
+    def loads_key(self, app: Any, message: Any, **_: Any) -> None:
+        return None
+
+    def loads_value(self, app: Any, message: Any, **_: Any) -> Any:
+        return message.value
+
+
+class _ConsumerOnly(faust.App.BootStrategy):  # type: ignore[misc,name-defined]
+    enable_kafka_producer = False
+    enable_web = False
+
+
+class FetchApp(faust.App):
+    BootStrategy = _ConsumerOnly
+
+    def __init__(
+        self, settings: Settings, positions: Callable[[], Positions], scratch: Path
+    ) -> None:
+        """A partition that `positions` leaves out is paused until the next `seek`."""
+        fetcher.PartitionRecords = _WholeFetch
+        self.brokers, self.positions = settings.kafka, positions
+        super().__init__(
+            settings.namespace,
+            broker=[f"kafka://{broker}" for broker in settings.kafka.split(",")],
+            datadir=scratch,
+            # Without a prefix, variables such as BROKER_URL would override these arguments.
+            env_prefix="REPUTED_FAUST_",
+            web_enabled=False,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            agent_supervisor=mode.CrashingSupervisor,
+            stream_buffer_maxsize=2,
+            stream_wait_empty=False,
+            stream_recovery_delay=0,
+        )
+
+    def fetches(self, topic: str) -> Any:
+        """A topic whose values are `Fetch`es."""
+        return self.topic(topic, schema=_PassThrough(), acks=False)
+
+    async def seek(self) -> None:
+        await self._consumer_thread.seek_to_committed()
+
+    async def check(self) -> None:
+        """Raise what has stopped the app or its group. Faust itself would wait for ever."""
+        if self.crash_reason:
+            raise self.crash_reason
+        await self._consumer_thread.call_thread(self._consumer_thread.check_group)
+
+    async def report(self, positions: Positions) -> bool:
+        """Commit offsets for lag monitors, and say whether it worked. Nothing reads them back."""
+        return bool(
+            await self._consumer_thread.call_thread(self._consumer_thread.report, positions)
+        )
+
+    @property
+    def _consumer_thread(self) -> _Thread:
+        consumer: Any = self.consumer
+        thread: _Thread = consumer._thread
+        return thread
+
+    def _new_transport(self) -> Any:
+        return _Transport(self.conf.broker_consumer, self)

@@ -1,0 +1,1 @@
+"""A real Kafka and Redis on loopback, with no Docker and no system Java."""

@@ -1,0 +1,44 @@
+"""Progress of long work, on standard error."""
+
+import contextlib
+import sys
+import threading
+from collections.abc import Callable, Iterator
+
+_LOG_SECONDS = 3
+
+
+@contextlib.contextmanager
+def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Yield a function to call with each amount done."""
+    with (_bar if sys.stderr.isatty() else _lines)(label, total) as advance:
+        yield advance
+
+
+@contextlib.contextmanager
+def _bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    from rich import markup
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    columns = (*Progress.get_default_columns()[:-1], TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(markup.escape(label), total=total)
+        yield lambda amount: bar.advance(task, amount)
+
+
+@contextlib.contextmanager
+def _lines(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    amounts: list[int] = []
+    finished = threading.Event()
+
+    def report() -> None:
+        while not finished.wait(_LOG_SECONDS):
+            share = f" {sum(amounts) / total:.0%}" if total else ""
+            print(f"{label}...{share}", file=sys.stderr, flush=True)
+
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield amounts.append
+    finally:
+        finished.set()

@@ -1,0 +1,1 @@
+"""The worker: agents, checkpoints, timers and publishing."""

@@ -1,0 +1,79 @@
+"""Sort a fetch into events that are at home, events to forward, and dead letters."""
+
+import base64
+from bisect import bisect_left
+from dataclasses import dataclass
+
+import polars as pl
+
+from reputed.results import DeadLetter
+from stream_app.codec.admission import Refusal
+from stream_app.codec.decode import decode
+from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, Layout
+from stream_app.kafka.faust_driver import Fetch
+from stream_app.kafka.outbox import Outbox, by_home
+from stream_app.kafka.topics import Topology
+from stream_app.settings import Settings
+
+COPY_HEADER = "reputed-copy"
+"""Marks the copies of an event that concerns every category, which are not copied again."""
+# In base64 this still fits Kafka's default message size.
+_KEPT_BYTES = 512 * 1024
+_PREVIEW_BYTES = 1000
+
+
+@dataclass(frozen=True)
+class Intake:
+    settings: Settings
+    topology: Topology
+    forwards: Outbox
+    outputs: Outbox
+
+    async def take(self, layout: Layout, fetch: Fetch, position: int) -> pl.DataFrame:
+        """Send on what does not belong here, from offset `position` on, and return the rest."""
+        first = bisect_left(fetch.offsets, position)
+        copies = {offset for offset, names in fetch.headers.items() if COPY_HEADER in names}
+        here = [pl.DataFrame(schema=layout.schema)]
+        if first == len(fetch.offsets):
+            return here[0]
+        admitted = decode(layout, fetch.values[first:], fetch.timestamps[first:], self.settings)
+        letters = [self._letter(layout, fetch, first, refusal) for refusal in admitted.refusals]
+        await self.outputs.send("dead-letters", 0, letters)
+
+        events = admitted.events
+        if layout is CATALOG:
+            everywhere = events["category"] == EVERY_CATEGORY
+            offsets = pl.Series(fetch.offsets[first:]).gather(admitted.positions)
+            fresh = events.filter(everywhere & ~offsets.is_in(list(copies)))
+            for partition in range(self.topology.partitions if len(fresh) else 0):
+                if partition != fetch.partition:
+                    await self.forwards.send_events(layout, partition, fresh, COPY_HEADER)
+            here.append(events.filter(everywhere))
+            events = events.filter(~everywhere)
+        for home, part in by_home(events, self.topology.partitions).items():
+            if home == fetch.partition:
+                here.append(part)
+            else:
+                await self.forwards.send_events(layout, home, part)
+        return here[-1] if len(here) <= 2 else pl.concat(here)
+
+    async def confirm(self) -> None:
+        await self.forwards.confirm()
+        await self.outputs.confirm()
+
+    def _letter(self, layout: Layout, fetch: Fetch, first: int, refusal: Refusal) -> bytes:
+        offset, value = (
+            fetch.offsets[first + refusal.position],
+            fetch.values[first + refusal.position],
+        )
+        letter = DeadLetter(
+            id=f"{self.topology.topic_ids[layout.name]}:{fetch.partition}:{offset}",
+            reason=refusal.reason,
+            topic=fetch.topic,
+            partition=fetch.partition,
+            offset=offset,
+            size=len(value or b""),
+            value_base64=None if value is None else base64.b64encode(value[:_KEPT_BYTES]).decode(),
+            preview=None if value is None else value[:_PREVIEW_BYTES].decode(errors="replace"),
+        )
+        return letter.model_dump_json().encode()

@@ -1,0 +1,151 @@
+"""One partition number of the input topics, from the moment its checkpoint is loaded."""
+
+import asyncio
+import logging
+import time
+
+import numpy as np
+import polars as pl
+from redis.asyncio import Redis
+
+from stream_app.codec.layouts import Layout
+from stream_app.engine.columns import Columns
+from stream_app.engine.grader import Graded, Grader, Refresh
+from stream_app.engine.ledger import Ledger
+from stream_app.kafka.faust_driver import Fetch
+from stream_app.service.checkpoints import Checkpoints
+from stream_app.service.intake import Intake
+from stream_app.service.publisher import Publisher
+from workers.grading.model import TooLargeError
+
+log = logging.getLogger(__name__)
+
+# A category that has changed by this share has outgrown its parameters, and need not wait.
+_OUTGROWN = 0.1
+_OUTGROWN_SECONDS = 1.0
+_RECLAIM_SECONDS = 0.5
+
+
+class Partition:
+    def __init__(
+        self, checkpoints: Checkpoints, ledger: Ledger, intake: Intake, redis: Redis
+    ) -> None:
+        self._checkpoints, self._ledger, self._intake = checkpoints, ledger, intake
+        self._settings = intake.settings
+        self.offsets = dict(checkpoints.manifest.offsets)
+        """The next offset to apply, by kind of input."""
+        self.lag = dict.fromkeys(self.offsets, 0)
+        self.failures: dict[str, str] = {}
+        """Why the last refresh of a category failed."""
+        self._grader = Grader(ledger, self._settings)
+        self._publisher = Publisher(redis, self._settings, intake.topology.topic_ids, ledger)
+        self._last_refresh = Columns(
+            at=(np.float64, -np.inf), changes=(np.int64, 0), ratings=(np.int64, 0)
+        )
+        self._to_claim: set[int] = set()
+        self._next_claim_check = 0.0
+        self._categories_checked = 0
+        self._finished: Refresh | None = None
+        self._rested_at = 0.0
+
+    async def consume(self, layout: Layout, fetch: Fetch) -> None:
+        """Apply a fetch that starts at or before our offset."""
+        if fetch.end <= self.offsets[layout.name]:
+            return
+        events = await self._intake.take(layout, fetch, self.offsets[layout.name])
+        if len(events):
+            self._ledger.apply(layout, events)
+        self.offsets[layout.name] = fetch.end
+        self.lag[layout.name] = max(0, fetch.high_water - fetch.end)
+
+    async def checkpoint(self) -> None:
+        if self.offsets != self._checkpoints.manifest.offsets:
+            await self._checkpoints.save(self._ledger, dict(self.offsets), self._intake.confirm)
+
+    async def refresh(self, behind: bool) -> bool:
+        """Refresh the categories that are due, and leave the results for `publish`."""
+        if self._finished or not (due := self._due(behind)):
+            return False
+        started, last = time.monotonic(), self._last_refresh
+        last["at"][due], last["changes"][due] = started, self._ledger.changes[due]
+        self._finished = await asyncio.to_thread(self._grader.prepare_refresh(due))
+        # Refreshes take at most half the time, however short their interval.
+        self._rested_at = 2 * time.monotonic() - started
+        return True
+
+    async def publish(self) -> bool:
+        """Bring Redis up to date, and say whether a category now waits for its first refresh."""
+        refresh = self._finished
+        parts = []
+        if refresh:
+            self._adopt(refresh)
+            parts.append(refresh.graded)
+        offsets = dict(self.offsets)
+        try:
+            if rescore := self._grader.prepare_rescore():
+                parts.append(await asyncio.to_thread(rescore))
+            if parts:
+                complete = (
+                    [c for c in refresh.categories if c not in refresh.failures] if refresh else []
+                )
+                await self._publisher.publish(_merged(parts), complete, offsets)
+        finally:
+            if refresh:
+                self._to_claim.difference_update(refresh.categories)
+                self._finished = None
+        await self._publisher.beat()
+        await self._find_claimable()
+        return bool(self._to_claim)
+
+    def _due(self, behind: bool) -> list[int]:
+        ledger, last, now = self._ledger, self._last_refresh, time.monotonic()
+        last.grow_to(len(ledger.category_names))
+        changes, age = ledger.changes - last["changes"], now - last["at"]
+        due = (changes > 0) & (age >= self._settings.refresh)
+        if not behind:
+            outgrown = (changes > _OUTGROWN * last["ratings"]) & (age >= _OUTGROWN_SECONDS)
+            due |= outgrown
+        rested = np.flatnonzero(due).tolist() if now >= self._rested_at else []
+        return sorted(self._to_claim.union(c for c in rested if c in self._publisher.claims))
+
+    def _adopt(self, refresh: Refresh) -> None:
+        self._grader.adopt(refresh)
+        for category in refresh.categories:
+            name = self._ledger.category_names[category]
+            self.failures.pop(name, None)
+            if error := refresh.failures.get(category):
+                self.failures[name] = str(error)
+                cause = None if isinstance(error, TooLargeError) else error
+                log.error("Cannot refresh category %r: %s", name, error, exc_info=cause)
+            else:
+                fit = refresh.fits.get(category)
+                self._last_refresh["ratings"][category] = fit.ratings if fit else 0
+
+    async def _find_claimable(self) -> None:
+        ledger, claims, now = self._ledger, self._publisher.claims, time.monotonic()
+        categories = ledger.categories
+        if len(claims) + len(self._to_claim) >= len(categories):
+            return
+        if now < self._next_claim_check and len(categories) == self._categories_checked:
+            return
+        self._next_claim_check, self._categories_checked = now + _RECLAIM_SECONDS, len(categories)
+        self._last_refresh.grow_to(len(ledger.category_names))
+        retry = now - self._last_refresh["at"] >= self._settings.refresh
+        unclaimed = [
+            category
+            for category in categories
+            if category not in claims
+            and category not in self._to_claim
+            and (retry[category] or ledger.category_names[category] not in self.failures)
+        ]
+        self._to_claim.update(await self._publisher.claimable(unclaimed, self.offsets))
+
+
+def _merged(parts: list[Graded]) -> Graded:
+    """A rescoring replaces what the refresh before it said of the same services."""
+    if len(parts) == 1:
+        return parts[0]
+    refreshed, rescored = parts
+    current = ~np.isin(refreshed.records["service"].to_numpy(), rescored.asked)
+    records = pl.concat([refreshed.records.filter(pl.Series(current)), rescored.records])
+    return Graded(np.union1d(refreshed.asked, rescored.asked), records)

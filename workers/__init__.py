@@ -1,0 +1,1 @@
+"""The periodic computations. Arrays in, arrays out, no I/O."""

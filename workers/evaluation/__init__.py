@@ -1,0 +1,1 @@
+"""Simulated marketplaces, attacks, and the measures that compare the methods."""

@@ -1,0 +1,51 @@
+"""Ratings as plain columns that experiments can cut, extend and grade."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from workers.arrays import Flags, Floats, Ints
+from workers.ratings import Ratings
+
+_COLUMNS = ("user", "service", "score", "day", "verified")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Users and services are whole numbers from 0, which keep their meaning in every cut."""
+
+    user: Ints
+    service: Ints
+    score: Floats
+    day: Ints
+    verified: Flags
+    scale: tuple[float, float] = (1, 5)
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def __getitem__(self, rows: Ints | Flags) -> Self:
+        return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
+
+    def __add__(self, other: Self) -> Self:
+        joined = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in _COLUMNS}
+        return replace(self, **joined)
+
+    @cached_property
+    def ratings(self) -> Ratings:
+        return Ratings.of(
+            self.user, self.service, self.score, self.day, self.verified, scale=self.scale
+        )
+
+    @cached_property
+    def services(self) -> Ints:
+        """In the order of `ratings`."""
+        return np.unique(self.service)
+
+    def latest(self) -> Self:
+        """Keep each user's last rating of each service."""
+        key = self.user.astype(np.int64) << 32 | self.service
+        last = len(key) - 1 - np.unique(key[::-1], return_index=True)[1]
+        return self[np.sort(last)]

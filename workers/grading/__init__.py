@@ -1,0 +1,1 @@
+"""Grades from ratings: the default `consensus`, the paper's `smst`, and four baselines."""

@@ -1,0 +1,106 @@
+"""score = mean + rater's bias + service's quality, with both shrunk and a weight per rating.
+
+Scores here run from 0 to 1. How far to shrink is estimated from the category itself: the less its
+services (or raters) differ beyond noise, the more.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from workers.arrays import Floats, Ints, kernel
+from workers.ratings import Ratings
+
+# Further sweeps move no MovieLens score by a hundredth of a star.
+_SWEEPS = 3
+# A small category says little about its spread, so it starts from this many typical services.
+_TYPICAL_GROUPS = 3
+_TYPICAL_SHRINKAGE = 5.0
+_SHRINKAGE_RANGE = (1.0, 100.0)
+# Even unanimous raters leave some doubt: a fifth of a star on a scale of five.
+_LEAST_NOISE = 0.05
+# A service's own spread is blended with this many ratings of the category's.
+_POOLED_RATINGS = 5
+
+
+@dataclass(frozen=True)
+class Estimate:
+    score: Floats
+    sd: Floats
+    evidence: Floats
+    """The sum of the weights."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    mean: float
+    noise: float
+    """The standard deviation of one rating."""
+    shrinkage: float
+    """How many ratings at the mean are added to each service."""
+    bias: Floats
+    """One entry a user, and a last one for users not seen."""
+
+    @classmethod
+    def fit(cls, ratings: Ratings, weight: Floats) -> Self:
+        bias = np.zeros(ratings.users + 1)
+        for _ in range(_SWEEPS):
+            by_service = _moments(ratings.service, ratings.services, ratings, weight, bias)
+            mean, _, _, score = _shrink(by_service)
+            by_user = _moments(ratings.user, ratings.users, ratings, weight, score)
+            centre, _, _, level = _shrink(by_user)
+            bias = np.append(level - centre, 0.0)
+        by_service = _moments(ratings.service, ratings.services, ratings, weight, bias)
+        mean, noise, shrinkage, _ = _shrink(by_service)
+        return cls(mean, noise, shrinkage, bias)
+
+    def estimate(self, ratings: Ratings, weight: Floats) -> Estimate:
+        total, first, second = _moments(
+            ratings.service, ratings.services, ratings, weight, self.bias
+        ).T
+        score = (first + self.shrinkage * self.mean) / (total + self.shrinkage)
+        scatter = second - 2 * score * first + score**2 * total
+        variance = (scatter + _POOLED_RATINGS * self.noise**2) / (total + _POOLED_RATINGS)
+        return Estimate(score, np.sqrt(variance / (total + self.shrinkage)), total)
+
+
+def _moments(group: Ints, groups: int, ratings: Ratings, weight: Floats, offset: Floats) -> Floats:
+    """By service, net of the users' offsets, or the other way round."""
+    other = ratings.service if group is ratings.user else ratings.user
+    return _weighted_moments(group, groups, ratings.unit, weight, other, offset)
+
+
+@kernel
+def _weighted_moments(
+    group: Ints, groups: int, value: Floats, weight: Floats, other: Ints, offset: Floats
+) -> Floats:
+    moments = np.zeros((groups, 3))
+    for i in range(len(group)):
+        net = value[i] - offset[other[i]]
+        moments[group[i], 0] += weight[i]
+        moments[group[i], 1] += weight[i] * net
+        moments[group[i], 2] += weight[i] * net * net
+    return moments
+
+
+def _shrink(moments: Floats) -> tuple[float, float, float, Floats]:
+    """A one-way random-effects fit: the mean, the noise, the shrinkage and each group's level."""
+    total, first, second = moments[moments[:, 0] > 0].T
+    if not len(total):
+        return 0.5, 0.25, _TYPICAL_SHRINKAGE, np.full(len(moments), 0.5)
+    means = first / total
+    overall = second.sum() / total.sum() - (first.sum() / total.sum()) ** 2
+    within, freedom = (second - first * means).sum(), np.maximum(total - 1, 0).sum()
+    noise = max((within + overall) / (freedom + 1), _LEAST_NOISE**2)
+    shrinkage = _TYPICAL_SHRINKAGE
+    for _ in range(10):
+        reliability = total / (total + shrinkage)
+        mean = np.average(means, weights=reliability)
+        excess = np.sum(reliability**2 * ((means - mean) ** 2 - noise / total))
+        spread = (max(excess, 0) + _TYPICAL_GROUPS * noise / _TYPICAL_SHRINKAGE) / (
+            np.sum(reliability**2) + _TYPICAL_GROUPS
+        )
+        shrinkage = float(np.clip(noise / spread, *_SHRINKAGE_RANGE))
+    levels = (moments[:, 1] + shrinkage * mean) / (moments[:, 0] + shrinkage)
+    return float(mean), float(np.sqrt(noise)), shrinkage, levels

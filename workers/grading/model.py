@@ -1,0 +1,41 @@
+"""What every grading method has in common."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from workers.arrays import Flags, Floats, Ints
+from workers.ratings import Ratings
+
+GRADES = 5
+# The 90% interval of a normal estimate.
+INTERVAL_SDS = 1.645
+# With fewer ratings' worth of evidence than this, one more rating often changes the grade.
+ENOUGH_RATINGS = 5
+
+
+class TooLargeError(ValueError):
+    """The category is past a method's stated size."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One entry a service."""
+
+    grade: Ints
+    score: Floats
+    low: Floats
+    high: Floats
+    discounted: Ints
+    provisional: Flags
+
+
+class Model(Protocol):
+    """A category's parameters, as fitted by a refresh."""
+
+    def score(self, ratings: Ratings, slots: Ints) -> Scores:
+        """Score any of the category's services from all their ratings.
+
+        `slots` has each service's number in the ratings that were fitted, and `ratings.user` is
+        numbered as it was there. A service or a user not seen then has the number -1.
+        """
+        ...
