@@ -7,9 +7,10 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.integer[Any]]
-Flags = NDArray[np.bool_]
+# NumPy's stubs lose the element type in most arithmetic, so these names are for the reader.
+Floats = NDArray[Any]
+Ints = NDArray[Any]
+Flags = NDArray[Any]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -37,9 +37,11 @@ def run(arguments: Namespace, settings: Settings) -> None:
         # A REPUTED_STATE meant for production must not get the demo's checkpoints.
         settings = settings.model_copy(update={"state": directory / "state"})
         ports = arguments.kafka_port, arguments.redis_port
-        with local_stack(settings, directory, *ports, with_worker=True) as stack:
-            with contextlib.suppress(KeyboardInterrupt):
-                asyncio.run(_play(stack, Story(arguments.seed), arguments.duration or math.inf))
+        with (
+            local_stack(settings, directory, *ports, with_worker=True) as stack,
+            contextlib.suppress(KeyboardInterrupt),
+        ):
+            asyncio.run(_play(stack, Story(arguments.seed), arguments.duration or math.inf))
 
 
 async def _play(stack: Stack, story: Story, duration: float) -> None:

@@ -2,6 +2,7 @@ import asyncio
 import gc
 import logging
 import signal
+import sys
 from argparse import Namespace
 
 from stream_app.engine.warm_up import warm_up
@@ -15,16 +16,18 @@ log = logging.getLogger(__name__)
 
 # A fetch makes tens of thousands of short-lived objects with no cycles among them.
 _GC_THRESHOLD = 200_000
+# Each NumPy call gives the GIL up, and would otherwise wait 5 ms to get it back.
+_SWITCH_SECONDS = 0.0005
 
 
 def run(_: Namespace, settings: Settings) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
-    logging.getLogger("stream_app.service").setLevel(logging.INFO)
-    log.setLevel(logging.INFO)
+    logging.getLogger("stream_app").setLevel(logging.INFO)
     with redis_client(settings) as redis:
         redis.ping()
     topology = ensure_topics(settings)
     warm_up(settings)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()
     gc.set_threshold(_GC_THRESHOLD)
 

@@ -1,10 +1,10 @@
 """JSON messages to a frame of events."""
 
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, reduce
 from itertools import accumulate
-from operator import attrgetter
+from operator import iadd, length_hint
 from typing import Annotated, Any
 
 import msgspec
@@ -20,6 +20,8 @@ from stream_app.settings import Settings
 
 MAX_NESTING = 200
 
+# Few enough that a slice's objects stay in the processor's cache until they are columns.
+_SLICE = 4096
 _UNREADABLE = (msgspec.MsgspecError, UnicodeDecodeError, TypeError, RecursionError)
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[\[\]{}]', re.DOTALL)
 _DEPTH_STEP = {b"[": 1, b"{": 1, b"]": -1, b"}": -1}
@@ -74,9 +76,10 @@ def _excess(message: bytes) -> str | None:
 
 
 @cache
-def _struct(layout: Layout) -> type[msgspec.Struct]:
+def _decoder(layout: Layout) -> tuple[type[msgspec.Struct], Callable[[Any], Any]]:
     fields = [(column.name, _python_type(column) | None, None) for column in layout.columns]
-    return msgspec.defstruct(layout.name, fields, gc=False)
+    struct = msgspec.defstruct(layout.name, fields, gc=False)
+    return struct, msgspec.json.Decoder(struct).decode
 
 
 def _python_type(column: Column) -> Any:
@@ -97,9 +100,33 @@ def _python_type(column: Column) -> Any:
 
 
 def _read_columns(layout: Layout, messages: Sequence[bytes | None]) -> pl.DataFrame:
-    """A message that does not decode becomes a row of nulls, which the model then judges."""
-    struct = _struct(layout)
-    decode_one: Any = msgspec.json.Decoder(struct).decode
+    width = len(layout.columns)
+    parts: list[list[pl.Series]] = [[] for _ in layout.columns]
+    times: dict[str, list[Any]] = {c.name: [] for c in layout.columns if c.kind == "instant"}
+    for start in range(0, len(messages), _SLICE):
+        fields = _read_fields(layout, messages[start : start + _SLICE])
+        for i, column in enumerate(layout.columns):
+            if column.kind == "instant":
+                times[column.name] += fields[i::width]
+            else:
+                parts[i].append(_series(column, fields[i::width]))
+
+    columns, unread = {}, pl.Series([False]).new_from_index(0, len(messages))
+    for column, part in zip(layout.columns, parts, strict=True):
+        if column.kind != "instant":
+            columns[column.name] = pl.concat(part, rechunk=True)
+        elif _absent(times[column.name]):
+            columns[column.name] = nulls(column.kind, len(messages))
+        else:
+            columns[column.name], given = _instants(times[column.name])
+            unread |= given & columns[column.name].is_null()
+    return pl.DataFrame({**columns, "unread": unread})
+
+
+def _read_fields(layout: Layout, messages: Sequence[bytes | None]) -> list[Any]:
+    """The fields of one event after another's. A message that does not decode gives only nulls,
+    so the model will judge it."""
+    struct, decode_one = _decoder(layout)
     events: list[msgspec.Struct] = []
     remaining = iter(_within_limits(messages))
     while len(events) < len(messages):
@@ -107,29 +134,24 @@ def _read_columns(layout: Layout, messages: Sequence[bytes | None]) -> pl.DataFr
             events.extend(map(decode_one, remaining))
         except _UNREADABLE:
             events.append(struct())
-
-    columns, unread = {}, pl.Series([False]).new_from_index(0, len(messages))
-    for column in layout.columns:
-        values = list(map(attrgetter(column.name), events))
-        if values[0] is None and values.count(None) == len(values):
-            columns[column.name] = nulls(column.kind, len(values))
-        elif column.kind == "instant":
-            columns[column.name], given = _instants(values)
-            unread |= given & columns[column.name].is_null()
-        else:
-            columns[column.name] = _series(column, values)
-    return pl.DataFrame({**columns, "unread": unread})
+    return reduce(iadd, map(msgspec.structs.astuple, events), [])
 
 
 def _within_limits(messages: Sequence[bytes | None]) -> Sequence[bytes | None]:
     # Valid JSON needs two bytes a level, so short messages need no closer look.
     short = 2 * MAX_NESTING
-    if max(map(len, filter(None, messages)), default=0) <= short:
+    if max(map(length_hint, messages)) <= short:
         return messages
     return [None if m and len(m) > short and _excess(m) else m for m in messages]
 
 
+def _absent(values: list[Any]) -> bool:
+    return values[0] is None and values.count(None) == len(values)
+
+
 def _series(column: Column, values: list[Any]) -> pl.Series:
+    if _absent(values):
+        return nulls(column.kind, len(values))
     if column.kind == "json":
         lines = canonical_json.encode_lines(values).decode().split("\n")[:-1]
         return pl.Series(lines, dtype=pl.String).replace("null", None)

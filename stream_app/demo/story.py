@@ -20,7 +20,8 @@ NAMES = [
     )
 ]
 
-_HISTORY = 1_200
+_TROUBLE = np.linspace(-4.0, 0.6, len(NAMES))
+_HISTORY = 1_600
 _RATINGS_PER_SECOND = 24
 _FAKES_PER_SECOND = 20
 _ATTACK_SECONDS = 6
@@ -29,6 +30,8 @@ _ATTACK_SECONDS = 6
 class Story:
     def __init__(self, seed: int) -> None:
         self._market = Marketplace(len(NAMES), seed, verified_share=0.8, popularity_sd=0.4)
+        # Sixteen random services may happen to be alike, so these span the range.
+        self._market.trouble = np.random.default_rng(seed).permutation(_TROUBLE)
         self.quality = self._market.quality
         self.target = int(self.quality.argmin())
         """The worst service, which buys top marks."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.engine.columns import Columns
-from workers.arrays import Floats, Ints, kernel
+from workers.arrays import Flags, Floats, Ints, kernel
 
 _NONE = -1
 _NODE = np.dtype([("score", np.float64), ("service", np.int32), ("next", np.int32)])
@@ -42,8 +42,9 @@ class CoAssociation:
         self._services["row"][first_new:] = ends - lengths
         self._counts.grow_to(int(ends[-1]))
 
-    def is_tracked(self, services: Ints) -> NDArray[np.bool_]:
-        return np.greater_equal(self._services["seat"][services], 0)
+    def is_tracked(self, services: Ints) -> Flags:
+        tracked: Flags = self._services["seat"][services] >= 0
+        return tracked
 
     def update(self, users: Ints, services: Ints, scores: Floats) -> None:
         """Set each user's score of a service. NaN withdraws it."""

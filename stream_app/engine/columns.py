@@ -34,8 +34,10 @@ class Columns:
         if length > self._capacity:
             self._capacity = max(length, 2 * self._capacity)
             for name, old in self._arrays.items():
-                self._arrays[name] = np.empty(self._capacity, old.dtype)
-                self._arrays[name][: self._length] = old[: self._length]
+                # Filled before it is put in place, because another thread may be reading.
+                new = np.empty(self._capacity, old.dtype)
+                new[: self._length] = old[: self._length]
+                self._arrays[name] = new
         for name, array in self._arrays.items():
             array[self._length : length] = self._blanks[name][1]
         self._length = length

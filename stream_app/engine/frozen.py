@@ -27,12 +27,13 @@ class View:
 class Frozen:
     """The names and ids are the ledger's own. They only ever grow, so reading them is safe."""
 
-    version: int
     category_names: list[str]
     users: Ids
     services: Ids
     asked: Ints
     """The services that were asked for, including those with nothing to show."""
+    touches: Ints
+    """How many changes each of those had had."""
     counts: Ints
     user: Ints
     service: Ints
@@ -88,4 +89,5 @@ class Frozen:
 
 def _in_id_order(ids: Ids, codes: Ints) -> Ints:
     by_name = codes[ids.names(codes).arg_sort().to_numpy()]
-    return by_name[np.argsort(ids.category[by_name], kind="stable")]
+    ordered: Ints = by_name[np.argsort(ids.category[by_name], kind="stable")]
+    return ordered

@@ -13,15 +13,18 @@ import polars as pl
 from stream_app.engine.columns import Columns
 from stream_app.engine.frozen import Frozen, View
 from stream_app.engine.ledger import Ledger
-from stream_app.engine.records import RecordBuilder
+from stream_app.engine.records import RecordBuilder, iso_time
 from stream_app.settings import Settings
 from workers.arrays import Ints
-from workers.grading.baselines import Baseline
-from workers.grading.consensus import Consensus
+from workers.grading import methods
 from workers.grading.model import Model
-from workers.grading.smst import Smst, check_services
 
 _UNSEEN = -1
+# Rescoring reads all of a service's ratings. So that an event costs no more as they pile up, a
+# large service waits until this share of them has changed, or for the next refresh. Its count and
+# time do not wait.
+_LARGE_SERVICE = 1_000
+_WORTH_RESCORING = 1 / 200
 
 
 @dataclass(frozen=True)
@@ -39,14 +42,21 @@ class Graded:
     """The services that were graded. Those with no record have nothing left to show."""
     records: pl.DataFrame
 
+    def then(self, later: "Graded") -> "Graded":
+        """What is said later of a service replaces what was said before."""
+        current = ~np.isin(self.records["service"].to_numpy(), later.asked)
+        records = pl.concat([self.records.filter(current), later.records])
+        return Graded(np.union1d(self.asked, later.asked), records)
+
 
 @dataclass(frozen=True)
 class Refresh:
-    version: int
     categories: Collection[int]
     fits: dict[int, Fit]
     failures: dict[int, Exception]
     graded: Graded
+    touches: Ints
+    """How many changes each graded service had had."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +72,10 @@ class Grader:
         self._ledger, self._settings = ledger, settings
         self.fits: dict[int, Fit] = {}
         self._users = Columns(slot=(np.int32, _UNSEEN))
-        self._services = Columns(slot=(np.int32, _UNSEEN), scored_at=(np.int64, 0))
+        self._services = Columns(
+            slot=(np.int32, _UNSEEN), scored=(np.int64, 0), shown=(np.int64, 0)
+        )
+        self._large: pl.DataFrame | None = None
 
     def prepare_refresh(self, categories: Collection[int]) -> Callable[[], Refresh]:
         ledger = self._ledger
@@ -89,20 +102,40 @@ class Grader:
             self.fits[category] = fit
             self._users["slot"][fit.users] = np.arange(len(fit.users))
             self._services["slot"][fit.services] = np.arange(len(fit.services))
-        self._services["scored_at"][refresh.graded.asked] = refresh.version
+        refitted = np.isin(self._ledger.services.category, list(refresh.fits))
+        for column in ("scored", "shown"):
+            self._services[column][refitted] = 0
+            self._services[column][refresh.graded.asked] = refresh.touches
+        self._remember_large(refresh.graded)
 
     def prepare_rescore(self) -> Callable[[], Graded] | None:
         """None when nothing is due. Finish it before the next `adopt`."""
         self._grow()
         ledger = self._ledger
-        due = ledger.touched_at > self._services["scored_at"]
+        due = ledger.touches > self._services["shown"]
         if due.any():
             due &= np.isin(ledger.services.category, list(self.fits))
         if not due.any():
             return None
-        self._services["scored_at"][due] = ledger.version
+        self._services["shown"][due] = ledger.touches[due]
+        assert self._large is not None
+        large = self._large["service"].to_numpy()
+        changes = ledger.touches[large] - self._services["scored"][large]
+        waits = due[large] & (changes < _WORTH_RESCORING * ledger.standing[large])
+        recounted = self._large.filter(waits).with_columns(
+            ratings=ledger.standing[large[waits]],
+            as_of=iso_time(pl.lit(pl.Series(ledger.newest[large[waits]]))),
+        )
+        due[large[waits]] = False
+        self._services["scored"][due] = ledger.touches[due]
         frozen = ledger.freeze(due)
-        return lambda: self._rescore(frozen)
+        return lambda: self._rescore(frozen).then(Graded(large[waits], recounted))
+
+    def _remember_large(self, graded: Graded) -> None:
+        large = Graded(graded.asked, graded.records.filter(pl.col("ratings") > _LARGE_SERVICE))
+        if self._large is not None:
+            large = Graded(graded.asked, self._large).then(large)
+        self._large = large.records
 
     def _grow(self) -> None:
         self._users.grow_to(len(self._ledger.users))
@@ -124,18 +157,16 @@ class Grader:
             users = np.empty(ratings.users, np.int32)
             users[ratings.user] = view.users
             fits[view.category] = Fit(model, users, view.services, len(ratings))
-        asked = frozen.asked[~np.isin(frozen.services.category[frozen.asked], list(failures))]
-        return Refresh(frozen.version, categories, fits, failures, Graded(asked, records.build()))
+        done = ~np.isin(frozen.services.category[frozen.asked], list(failures))
+        graded = Graded(frozen.asked[done], records.build())
+        return Refresh(categories, fits, failures, graded, frozen.touches[done])
 
     def _fit(self, view: View, tracked: Tracked) -> Model:
-        method = self._settings.method
-        if method == "consensus":
-            return Consensus.fit(view.ratings)
-        if method == "smst":
-            check_services(view.ratings.services)
+        counts = None
+        if self._settings.method == "smst" and len(tracked.services) == len(view.services):
             seat = np.searchsorted(tracked.services, view.services)
-            return Smst.fit(view.ratings, tracked.counts[np.ix_(seat, seat)])
-        return Baseline.fit(view.ratings, method)
+            counts = tracked.counts[np.ix_(seat, seat)]
+        return methods.fit(view.ratings, self._settings.method, counts)
 
     def _rescore(self, frozen: Frozen) -> Graded:
         records = RecordBuilder(frozen, self._settings.method)
@@ -144,4 +175,6 @@ class Grader:
         for view in frozen.views(self._settings, self._users["slot"], users):
             slots = self._services["slot"][view.services]
             records.add(view, self.fits[view.category].model.score(view.ratings, slots))
-        return Graded(frozen.asked, records.build())
+        graded = Graded(frozen.asked, records.build())
+        self._remember_large(graded)
+        return graded

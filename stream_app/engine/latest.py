@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from stream_app.codec.layouts import Column, Kind, Layout, nulls
 from stream_app.engine.columns import Columns
-from stream_app.engine.interning import Ids, PairIndex, Vocabulary
+from stream_app.engine.interning import Ids, PairIndex
 from workers.arrays import Ints
 
 UNSAVED = np.iinfo(np.int32).max
@@ -31,11 +31,11 @@ class LatestTable:
     the number of the checkpoint that holds the row as it stands, or `UNSAVED`.
     """
 
-    def __init__(self, layout: Layout, categories: Vocabulary, ids: Mapping[str, Ids]) -> None:
+    def __init__(self, layout: Layout, categories: Ids, ids: Mapping[str, Ids]) -> None:
         self.layout = layout
         self._categories = categories
         self._ids = ids
-        self._keys = PairIndex()
+        self._keys = PairIndex(np.int32)
         self._stored = [c for c in layout.columns if c.name not in ("category", *layout.key)]
         self._columns = Columns(
             saved_in=(np.int32, UNSAVED), **{c.name: _STORAGE[c.kind] for c in self._stored}
@@ -46,7 +46,7 @@ class LatestTable:
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name in self.layout.key:
-            return self._keys.first if name == self.layout.key[0] else self._keys.second
+            return self._keys.pairs[:, self.layout.key.index(name)]
         return self._columns[name]
 
     def upsert(self, events: pl.DataFrame, categories: Ints) -> Ints:

@@ -10,24 +10,24 @@ from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, LAYOUTS, RATINGS, 
 from stream_app.engine.coassociation import CoAssociation
 from stream_app.engine.columns import Columns
 from stream_app.engine.frozen import Frozen
-from stream_app.engine.interning import Ids, Vocabulary
+from stream_app.engine.interning import Ids
 from stream_app.engine.latest import LatestTable
 from stream_app.engine.rulings import Rulings
 from stream_app.settings import Settings
-from workers.arrays import Flags, Ints, group_starts
+from workers.arrays import Flags, Ints, group_starts, kernel
 from workers.grading import smst
 
 # The counts of a category take at most 130 kB. Only `smst` needs more: all of its services.
 TRACKED_SERVICES = 256
+# A ruling counts as so many changes that even the largest service is rescored at once.
+_RULING_TOUCHES = 1 << 24
 
 
 class Ledger:
     def __init__(self, settings: Settings, seats: int | None = None) -> None:
         self.category_names: list[str] = []
-        self.version = 0
-        """Counts the batches applied."""
         self.users, self.services = Ids(), Ids()
-        self._categories = Vocabulary()
+        self._categories = Ids()
         ids = {"user_id": self.users, "service_id": self.services}
         ids |= {"transaction_id": Ids(), "key": Ids()}
         self.tables = {
@@ -37,7 +37,10 @@ class Ledger:
             seats or (smst.MAX_SERVICES if settings.method == "smst" else TRACKED_SERVICES)
         )
         self._rulings = Rulings(self.users, self.services)
-        self._per_service = Columns(touched_at=(np.int64, 0))
+        self._per_service = Columns(
+            touches=(np.int64, 0), standing=(np.int64, 0), newest=(np.int64, 0)
+        )
+        self._per_rating = Columns(stands=(np.int8, 0))
         self._per_category = Columns(changes=(np.int64, 0))
         # Code 0 is taken, so that it never counts as a category of its own.
         self._intern_categories(pl.Series([EVERY_CATEGORY]))
@@ -47,9 +50,19 @@ class Ledger:
         return range(1, len(self.category_names))
 
     @property
-    def touched_at(self) -> Ints:
-        """The version at which each service last changed."""
-        return self._per_service["touched_at"]
+    def touches(self) -> Ints:
+        """How many changes each service has had."""
+        return self._per_service["touches"]
+
+    @property
+    def standing(self) -> Ints:
+        """How many ratings each service has."""
+        return self._per_service["standing"]
+
+    @property
+    def newest(self) -> Ints:
+        """The latest time of any rating that each service has had."""
+        return self._per_service["newest"]
 
     @property
     def changes(self) -> Ints:
@@ -61,14 +74,12 @@ class Ledger:
         if self._rulings.erased and "user_id" in events:
             erased = events["user_id"].is_in(list(self._rulings.erased))
             events = events.filter(~erased.fill_null(False))
-        self.version += 1
         table = self.tables[layout]
         rows = table.upsert(events, self._intern_categories(events["category"]))
         if layout is CATALOG:
             self._apply_rulings(table.events(rows))
         elif layout is RATINGS:
-            self._touch(table["service_id"][rows])
-            self._recount(rows)
+            self._ratings_changed(rows)
         else:
             self._touch(np.empty(0, np.int32))
         return rows
@@ -78,19 +89,21 @@ class Ledger:
         shown = services.copy()
         shown[list(self._rulings.removed)] = False
         table = self.tables[RATINGS]
-        standing = shown[table["service_id"]] & (table["retracted"] == 0)
-        rows = slice(None) if standing.all() else np.flatnonzero(standing)
+        counts = self.standing * shown
+        rows = None
+        if (total := int(counts.sum())) < len(table):
+            rows = _standing_rows(table["service_id"], table["retracted"], shown, total)
         user, service, score, time, verified = (
-            np.require(table[name][rows], requirements="O")
+            table[name].copy() if rows is None else table[name][rows]
             for name in ("user_id", "service_id", "score", "time", "verified")
         )
         return Frozen(
-            version=self.version,
             category_names=self.category_names,
             users=self.users,
             services=self.services,
             asked=np.flatnonzero(services),
-            counts=np.bincount(service, minlength=len(services)),
+            touches=self.touches[services],
+            counts=counts,
             user=user,
             service=service,
             score=score,
@@ -127,17 +140,29 @@ class Ledger:
             self._recount(self._rows_of(entering))
 
     def _intern_categories(self, names: pl.Series) -> Ints:
-        codes = self._categories.intern(names)
-        new = np.arange(len(self.category_names), int(codes.max(initial=0)) + 1)
+        codes = self._categories.intern(np.zeros(len(names), np.int32), names)
+        new = np.arange(len(self.category_names), len(self._categories))
         if len(new):
             self.category_names += self._categories.names(new).to_list()
             self._per_category.grow_to(len(self.category_names))
         return codes
 
-    def _touch(self, services: Ints) -> None:
+    def _ratings_changed(self, rows: Ints) -> None:
+        table = self.tables[RATINGS]
+        services, stands = table["service_id"][rows], 1 - table["retracted"][rows]
+        self._touch(services)
+        self._per_rating.grow_to(len(table))
+        np.add.at(
+            self.standing, services, (stands - self._per_rating["stands"][rows]).astype(np.int64)
+        )
+        self._per_rating["stands"][rows] = stands
+        np.maximum.at(self.newest, services, table["time"][rows] * stands)
+        self._recount(rows)
+
+    def _touch(self, services: Ints, times: int = 1) -> None:
         self._per_service.grow_to(len(self.services))
         self.coassociation.add_services(self.services.category)
-        self.touched_at[services] = self.version
+        np.add.at(self.touches, services, times)
         np.add.at(self.changes, self.services.category[services], 1)
 
     def _recount(self, rows: Ints, withdraw: bool = False) -> None:
@@ -156,12 +181,21 @@ class Ledger:
         return rows[np.isin(self.users.spelling(users[rows]), spellings)]
 
     def _apply_rulings(self, events: pl.DataFrame) -> None:
-        affected = self._rulings.apply(events, self._categories.intern(events["category"]))
+        affected = self._rulings.apply(events, self._intern_categories(events["category"]))
         rated = self.tables[RATINGS]["service_id"][self._rows_by(RATINGS, affected.spellings)]
-        self._touch(np.concatenate([np.array(affected.services, np.int32), rated]))
+        self._touch(np.concatenate([np.array(affected.services, np.int32), rated]), _RULING_TOUCHES)
         for layout, table in self.tables.items():
             if "user_id" in layout.schema and len(rows := self._rows_by(layout, affected.erased)):
                 table.withdraw(rows)
                 if layout is RATINGS:
-                    self._touch(table["service_id"][rows])
-                    self._recount(rows)
+                    self._ratings_changed(rows)
+
+
+@kernel
+def _standing_rows(service: Ints, retracted: Ints, wanted: Flags, count: int) -> Ints:
+    rows = np.empty(count + 1, np.int64)
+    found = 0
+    for row in range(len(service)):
+        rows[found] = row
+        found += wanted[service[row]] & (retracted[row] == 0)
+    return rows[:count]

@@ -54,7 +54,7 @@ class Rulings:
                 else:
                     self.removed.add(service)
                 continue
-            spelling = int(self._users.spelling(np.array(user)))
+            spelling = int(self._users.spelling(np.array([user]))[0])
             if body["type"] == "moderation":
                 self._on_users[spelling] = status
                 affected.spellings.append(spelling)
@@ -65,7 +65,7 @@ class Rulings:
 
     def of(self, users: Ints, services: Ints) -> Ints:
         """The ruling on each rating. One on the rating itself goes before one on its user."""
-        ruling = np.zeros(len(users), np.int8)
+        ruling: Ints = np.zeros(len(users), np.int8)
         if self._on_users:
             ruling = _look_up(self._users.spelling(users), self._on_users)
         if self._on_ratings:

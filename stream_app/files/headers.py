@@ -100,7 +100,8 @@ def positions(names: Sequence[str], layout: Layout, options: FileOptions) -> dic
         if len(rivals) > 1:
             first, second = (names[i] for i in rivals[:2])
             raise ReputedError(
-                f"both {first!r} and {second!r} could be {name}. Choose with --rename {first}={name}"
+                f"both {first!r} and {second!r} could be {name}. "
+                f"Choose with --rename {first}={name}"
             )
     return {name: rivals[0] for name, rivals in found.items()}
 

@@ -6,6 +6,8 @@ partition's whole fetch. Every use of a private part of Faust or aiokafka is in 
 
 import asyncio
 import contextlib
+import logging
+from array import array
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +19,7 @@ import mode
 from aiokafka.consumer import fetcher
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from aiokafka.errors import CorruptRecordException, KafkaError
+from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
@@ -25,7 +28,7 @@ from stream_app.settings import Settings
 Positions = Mapping[tuple[str, int], int]
 """The next offset to apply, by topic and partition."""
 
-_FETCH_BYTES = 1024 * 1024
+_FETCH_BYTES = 4 * 1024 * 1024
 # A broker holds an empty fetch this long, and partitions left out of it wait as well.
 _FETCH_WAIT_MILLISECONDS = 100
 _SESSION_SECONDS = 10
@@ -44,7 +47,7 @@ class Fetch:
     end: int = 0
     high_water: int = 0
     offsets: list[int] = field(default_factory=list)
-    timestamps: list[int] = field(default_factory=list)
+    timestamps: "array[int]" = field(default_factory=lambda: array("q"))
     values: list[bytes | None] = field(default_factory=list)
     headers: dict[int, set[str]] = field(default_factory=dict)
     """The names of the headers by offset, on the catalog topic only."""
@@ -64,8 +67,11 @@ class _WholeFetch(fetcher.PartitionRecords):  # type: ignore[misc]
                 records = list(batch)
                 if batch.base_offset < start:
                     records = [record for record in records if record.offset >= start]
-                fetch.offsets += [record.offset for record in records]
-                fetch.timestamps += [record.timestamp for record in records]
+                if len(records) == batch.next_offset - batch.base_offset:
+                    fetch.offsets += range(batch.base_offset, batch.next_offset)
+                else:
+                    fetch.offsets += [record.offset for record in records]
+                fetch.timestamps.fromlist([record.timestamp for record in records])
                 fetch.values += [record.value for record in records]
                 if fetch.topic.endswith(".catalog"):
                     fetch.headers |= {r.offset: {name for name, _ in r.headers} for r in records}
@@ -96,6 +102,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
             # A reset cannot skip events unseen: the next fetch would not start at our position.
             auto_offset_reset="earliest",
             max_partition_fetch_bytes=_FETCH_BYTES,
+            fetch_max_bytes=2 * _FETCH_BYTES,
             fetch_max_wait_ms=_FETCH_WAIT_MILLISECONDS,
             session_timeout_ms=_SESSION_SECONDS * 1000,
             heartbeat_interval_ms=1000,
@@ -183,7 +190,7 @@ class _PassThrough(faust.Schema):  # type: ignore[type-arg]
         return message.value
 
 
-class _ConsumerOnly(faust.App.BootStrategy):  # type: ignore[misc,name-defined]
+class _ConsumerOnly(BootStrategy):
     enable_kafka_producer = False
     enable_web = False
 
@@ -196,6 +203,8 @@ class FetchApp(faust.App):
     ) -> None:
         """A partition that `positions` leaves out is paused until the next `seek`."""
         fetcher.PartitionRecords = _WholeFetch
+        # Faust narrates its services' lives under the name of the module that defines them.
+        logging.getLogger(__name__).setLevel(logging.WARNING)
         self.brokers, self.positions = settings.kafka, positions
         super().__init__(
             settings.namespace,
@@ -211,6 +220,15 @@ class FetchApp(faust.App):
             stream_wait_empty=False,
             stream_recovery_delay=0,
         )
+
+    def when_assigned(self, callback: Callable[[set[int]], None]) -> None:
+        """Call back with the numbers of our partitions after every rebalance."""
+
+        async def receive(_: Any, assigned: set[TP], **__: Any) -> None:
+            callback({place.partition for place in assigned})
+
+        signal: Any = self.on_partitions_assigned
+        signal.connect(receive, weak=False)
 
     def fetches(self, topic: str) -> Any:
         """A topic whose values are `Fetch`es."""

@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import time
+from functools import reduce
 
 import numpy as np
-import polars as pl
 from redis.asyncio import Redis
 
 from stream_app.codec.layouts import Layout
@@ -88,7 +88,7 @@ class Partition:
                 complete = (
                     [c for c in refresh.categories if c not in refresh.failures] if refresh else []
                 )
-                await self._publisher.publish(_merged(parts), complete, offsets)
+                await self._publisher.publish(reduce(Graded.then, parts), complete, offsets)
         finally:
             if refresh:
                 self._to_claim.difference_update(refresh.categories)
@@ -139,13 +139,3 @@ class Partition:
             and (retry[category] or ledger.category_names[category] not in self.failures)
         ]
         self._to_claim.update(await self._publisher.claimable(unclaimed, self.offsets))
-
-
-def _merged(parts: list[Graded]) -> Graded:
-    """A rescoring replaces what the refresh before it said of the same services."""
-    if len(parts) == 1:
-        return parts[0]
-    refreshed, rescored = parts
-    current = ~np.isin(refreshed.records["service"].to_numpy(), rescored.asked)
-    records = pl.concat([refreshed.records.filter(pl.Series(current)), rescored.records])
-    return Graded(np.union1d(refreshed.asked, rescored.asked), records)

@@ -43,7 +43,7 @@ class Worker:
         self._saving = asyncio.Lock()
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._app = FetchApp(self._settings, self._positions, scratch)
-        self._app.on_partitions_assigned.connect(self._on_assigned)
+        self._app.when_assigned(self._on_assigned)
         for layout in LAYOUTS.values():
             topic = self._app.fetches(self._settings.names.topic(layout.name))
             self._app.agent(topic, name=layout.name)(self._agent(layout))
@@ -53,7 +53,8 @@ class Worker:
         jobs = [self._serve(), self._load(on_ready), self._publish(), self._refresh()]
         tasks = [asyncio.create_task(job) for job in (*jobs, self._checkpoint(), stop.wait())]
         try:
-            done, _ = await asyncio.wait([*tasks, self._failure], return_when="FIRST_COMPLETED")
+            endings: list[asyncio.Future[Any]] = [*tasks, self._failure]
+            done, _ = await asyncio.wait(endings, return_when="FIRST_COMPLETED")
             for task in done:
                 task.result()
             await self._save_all()
@@ -105,8 +106,8 @@ class Worker:
     def _behind(self) -> bool:
         return sum(sum(p.lag.values()) for p in self._partitions.values()) > _BEHIND_EVENTS
 
-    async def _on_assigned(self, _: object, assigned: set[Any], **__: object) -> None:
-        self._assigned = {place.partition for place in assigned}
+    def _on_assigned(self, assigned: set[int]) -> None:
+        self._assigned = assigned
         self._partitions = {n: p for n, p in self._partitions.items() if n in self._assigned}
         log.info("Assigned partitions %s", sorted(self._assigned))
         self._reassigned.set()

@@ -28,8 +28,7 @@ def _pairs_per_user(ratings: Ratings, *labels: Ints) -> Floats:
     for label in labels:
         key, width = key * (int(label.max()) + 1) + label, width * (int(label.max()) + 1)
     cells, sizes = np.unique(key, return_counts=True)
-    pairs: Floats = np.bincount(cells // width, sizes * (sizes - 1) / 2, ratings.users)
-    return pairs
+    return np.bincount(cells // width, sizes * (sizes - 1) / 2, ratings.users)
 
 
 def pair_accuracy(ratings: Ratings, score: Floats) -> float:

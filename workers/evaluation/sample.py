@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,7 +27,8 @@ class Sample:
         return len(self.user)
 
     def __getitem__(self, rows: Ints | Flags) -> Self:
-        return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
+        columns: dict[str, Any] = {name: getattr(self, name)[rows] for name in _COLUMNS}
+        return replace(self, **columns)
 
     def __add__(self, other: Self) -> Self:
         joined = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in _COLUMNS}

@@ -40,7 +40,10 @@ class Smst:
     @classmethod
     def fit(cls, ratings: Ratings, counts: Ints | None = None) -> Self:
         """`counts` are the co-association counts of all the ratings, where they are at hand."""
-        check_services(ratings.services)
+        if ratings.services > MAX_SERVICES:
+            raise TooLargeError(
+                f"smst takes at most {MAX_SERVICES:,} services, not {ratings.services:,}"
+            )
         kept = _kept_rows(ratings)
         members = _clusters(ratings, kept)
         if counts is None:
@@ -72,11 +75,6 @@ class Smst:
         # The paper may find any number of clusters; past five, neighbours share a grade.
         clusters = max(len(self.cluster_means), GRADES)
         return replace(scores, grade=1 + cluster * GRADES // clusters)
-
-
-def check_services(services: int) -> None:
-    if services > MAX_SERVICES:
-        raise TooLargeError(f"smst takes at most {MAX_SERVICES:,} services, not {services:,}")
 
 
 def _kept_rows(ratings: Ratings) -> Flags:

@@ -37,6 +37,8 @@ _NATS_PER_GAIN = 2400.0
 _MEMBERSHIP_SHARPNESS = 0.1
 # Votes count in full only for services with this many times the ratings that shrinkage adds.
 _VOTE_SHRINKAGE = 10
+# The pairs among twenty ratings. Divided by fewer, one short history could overrule a score.
+_LEAST_PAIRS = 190
 
 
 @dataclass(frozen=True)
@@ -112,5 +114,5 @@ def _gains(starts: Ints, service: Ints, level: Ints, weight: Floats, membership:
             for tier in range(GRADES):
                 own = weight[i] * membership[service[i], tier]
                 beyond_chance = in_cluster[level[i], tier] - own - chance * (in_all[tier] - own)
-                gains[service[i], tier] += weight[i] * beyond_chance / pairs
+                gains[service[i], tier] += weight[i] * beyond_chance / max(pairs, _LEAST_PAIRS)
     return gains

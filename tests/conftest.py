@@ -1,0 +1,68 @@
+import os
+import uuid
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+from stream_app.cli.main import main
+from stream_app.local.servers import local_servers
+from tests.deployment import Deployment
+from workers.evaluation.sample import Sample
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+_DATA = Path(os.environ.get("REPUTED_DATA", Path(__file__).parents[2] / "shared" / "data"))
+_DATA_REQUIRED = "REPUTED_DATA_REQUIRED" in os.environ
+# The developer's own settings must not reach the tests.
+for name in [name for name in os.environ if name.startswith("REPUTED_")]:
+    del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not _DATA.is_dir():
+        outcome = pytest.fail if _DATA_REQUIRED else pytest.skip
+        outcome(f"no data sets in {_DATA}; see docs/development.md")
+    return _DATA.resolve()
+
+
+@pytest.fixture(scope="session")
+def movielens(data):
+    user, film, score, time = np.loadtxt(data / "movielens-100k" / "u.data", np.int64).T
+    return Sample(user, film, score.astype(float), time // 86_400, np.zeros(len(user), bool))
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    with local_servers(tmp_path_factory.mktemp("servers")) as running:
+        yield running
+
+
+@pytest.fixture
+def deployment(servers, tmp_path):
+    """A namespace of its own on the real servers."""
+    deployment = Deployment(servers, f"test-{uuid.uuid4().hex[:8]}", tmp_path)
+    yield deployment
+    deployment.close()
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process, and return its exit status and standard output."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ending:
+            main([str(argument) for argument in arguments])
+        return ending.value.code, capsys.readouterr().out
+
+    return run

@@ -1,0 +1,109 @@
+"""Real workers on real servers, driven the way users drive them."""
+
+import json
+import subprocess
+import sys
+import time
+import uuid
+
+import confluent_kafka as kafka
+from redis import Redis
+
+from stream_app.kafka.topics import ensure_topics
+from stream_app.local.stack import worker_process
+from stream_app.settings import Settings
+
+REPUTED = [sys.executable, "-m", "stream_app"]
+
+
+def eventually(read, expected=True, seconds=90):
+    deadline = time.monotonic() + seconds
+    while (found := read()) != expected and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert found == expected
+
+
+def by_service(json_output):
+    return {
+        row.pop("service_id"): {name: value for name, value in row.items() if name != "category"}
+        for row in json.loads(json_output)
+    }
+
+
+class Deployment:
+    def __init__(self, servers, namespace, directory):
+        self.directory = directory
+        self.settings = Settings(
+            kafka=servers.kafka_address,
+            redis=servers.redis_url,
+            namespace=namespace,
+            state=directory / "state",
+            partitions=3,
+            refresh=0.5,
+        )
+        self.names = self.settings.names
+        self.flags = ["--kafka", servers.kafka_address, "--redis", servers.redis_url]
+        self.flags += ["--namespace", namespace]
+        self.redis = Redis.from_url(servers.redis_url, decode_responses=True)
+        self._workers = []
+
+    def create_topics(self):
+        return ensure_topics(self.settings)
+
+    def start_worker(self, wait=True, **changes):
+        log = self.directory / f"worker-{len(self._workers)}.log"
+        worker = worker_process(self.settings.model_copy(update=changes), log)
+        self._workers.append(worker)
+        worker.start()
+        if wait:
+            worker.wait_until_ready()
+        return worker
+
+    def failing_worker(self):
+        """The last line of a worker that must exit with an error and no traceback."""
+        command = [*REPUTED, "worker", *self.flags, "--state", self.settings.state]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        assert result.returncode == 1
+        assert "Traceback" not in result.stderr
+        return result.stderr.splitlines()[-1]
+
+    def producer(self, **config):
+        return kafka.Producer({"bootstrap.servers": self.settings.kafka, **config})
+
+    def produce(self, messages, kind="ratings", producer=None, **options):
+        """Dicts go as JSON, keyed by user, with librdkafka's own partitioner."""
+        if producer is None:
+            producer = self.producer(**{"compression.type": "lz4"})
+        for message in messages:
+            key = str(message.get("user_id")) if isinstance(message, dict) else None
+            value = json.dumps(message) if isinstance(message, dict) else message
+            producer.produce(self.names.topic(kind), value, key, **options)
+        assert producer.flush(60) == 0
+
+    def read(self, kind):
+        """All that an output topic holds now."""
+        consumer = kafka.Consumer(
+            {"bootstrap.servers": self.settings.kafka, "group.id": uuid.uuid4().hex}
+        )
+        place = kafka.TopicPartition(self.names.topic(kind), 0, 0)
+        _, end = consumer.get_watermark_offsets(place, timeout=30)
+        consumer.assign([place])
+        messages = consumer.consume(end, timeout=30) if end else []
+        consumer.close()
+        return [json.loads(message.value()) for message in messages]
+
+    def grades(self, category="default"):
+        records = self.redis.hgetall(self.names.key(category, "grades"))
+        return {service: json.loads(record) for service, record in records.items()}
+
+    def counts(self, category="default"):
+        return {service: record["ratings"] for service, record in self.grades(category).items()}
+
+    def manifests(self):
+        return sorted(self.settings.state.rglob("*.manifest.json"))
+
+    def close(self):
+        for worker in self._workers:
+            worker.stop(kill=True)
+            print(worker.log.read_text())
+        self.redis.close()

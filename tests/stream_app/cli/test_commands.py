@@ -1,0 +1,118 @@
+import csv
+import io
+import json
+import re
+import socket
+import subprocess
+
+import pytest
+from redis import Redis
+
+from reputed.results import Grade
+from stream_app.settings import load_settings
+from tests.deployment import REPUTED, eventually
+
+
+@pytest.fixture
+def ratings(tmp_path):
+    path = tmp_path / "ratings.csv"
+    path.write_text("user,item,score\nu,=1+1,5\nu,-7,4\nu,\x1b[2Jx,1\n")
+    return path
+
+
+def test_csv_has_the_records_fields_and_is_safe_in_a_spreadsheet(cli, ratings):
+    rows = list(csv.DictReader(io.StringIO(cli("grade", ratings, "--format", "csv")[1])))
+    assert list(rows[0]) == ["category", "service_id", *Grade.model_fields]
+    assert [row["service_id"] for row in rows[:2]] == ["'=1+1", "-7"]
+
+
+def test_an_id_cannot_steer_the_terminal(cli, ratings):
+    table = cli("grade", ratings)[1]
+    assert "\x1b" not in table
+    assert "\\x1b[2Jx" in table
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("grade {file}.missing", "No such file"),
+        ("grade {file} --scale 5:1", "LOW below HIGH"),
+        ("grade {file} --method median", "'consensus'"),
+        ("grade {file} --columns user_id,thing,score", "'thing' is not a field"),
+        ("worker --refresh 0", "refresh"),
+        ("worker --kafka nowhere", "HOST:PORT"),
+        ("worker --redis http://me:hunter2@127.0.0.1", "redis://"),
+        ("worker --redis redis://me:hunter2@127.0.0.1:{port}", "Cannot use Redis at 127.0.0.1"),
+        ("get x --redis redis://127.0.0.1:{port}", "Cannot use Redis"),
+        ("send {file} --kafka 127.0.0.1:{port}", "Cannot reach Kafka"),
+        ("up --dir {file}.d --kafka-port {port}", "Cannot use port"),
+    ],
+)
+def test_a_mistake_gets_one_clear_message(ratings, closed_port, arguments, cause):
+    command = [*REPUTED, *arguments.format(file=ratings, port=closed_port).split()]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    [message] = result.stderr.splitlines()
+    assert result.returncode == 1
+    assert cause in message
+    assert "hunter2" not in message
+
+
+def test_smst_refuses_a_category_past_its_size(cli, tmp_path):
+    path = tmp_path / "many.csv"
+    path.write_text("user,item,score\n" + "".join(f"u,{i},3\n" for i in range(2001)))
+    assert "at most 2,000 services" in cli("grade", path, "--method", "smst")[0]
+
+
+def test_flags_go_before_variables_and_those_before_the_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    toml = 'refresh = 1\ncheckpoint = 1\npartitions = 1\n[scales]\ntraders = "-10:10"\n'
+    (tmp_path / "reputed.toml").write_text(toml)
+    monkeypatch.setenv("REPUTED_REFRESH", "2")
+    monkeypatch.setenv("REPUTED_CHECKPOINT", "2")
+    settings = load_settings(refresh="3")
+    assert (settings.refresh, settings.checkpoint, settings.partitions) == (3, 2, 1)
+    assert settings.scale_of("traders") == (-10, 10)
+
+    (tmp_path / "reputed.toml").unlink()
+    for name, value in settings.as_variables().items():
+        monkeypatch.setenv(name, value)
+    assert load_settings().model_dump() == settings.model_dump()
+
+
+def test_up_keeps_its_data_and_stops_everything(cli, ratings, tmp_path):
+    command = [*REPUTED, "up", "--dir", tmp_path / "dätä dir", "--kafka-port=0", "--redis-port=0"]
+    for expected in (1, 2):
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as up:
+            try:
+                ready, *flags = up.stdout.readline().split()
+                assert ready == "ready:"
+                ratings.write_text(f"user,item,score\nuser-{expected},s,4\n")
+                assert cli("send", ratings, *flags)[0] == 0
+                redis = Redis.from_url(flags[-1])
+                eventually(
+                    lambda r=redis: json.loads(r.hget("reputed:{default}:grades", "s") or "{}").get(
+                        "ratings"
+                    ),
+                    expected,
+                )
+            finally:
+                up.terminate()
+            assert up.wait(60) == 0
+        for port in re.findall(r":(\d+)", " ".join(flags)):
+            with pytest.raises(ConnectionRefusedError):
+                socket.create_connection(("127.0.0.1", int(port)))
+
+
+def test_the_demo_shows_grades_changing():
+    result = subprocess.run([*REPUTED, "demo", "--duration", "14"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    rows = re.findall(r"^maple-books .*", result.stdout, re.MULTILINE)
+    assert len(set(rows)) >= 3
+    assert "ATTACK" in result.stdout

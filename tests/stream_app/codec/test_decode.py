@@ -1,0 +1,174 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from reputed.events import Rating, Transaction
+from reputed.times import DAY, to_microseconds
+from stream_app.codec.decode import decode
+from stream_app.codec.encode import encode
+from stream_app.codec.layouts import CATALOG, RATINGS, TRANSACTIONS
+from stream_app.settings import Settings
+from tests.events import SETTINGS, STAMP, frame, rating
+
+odd = st.sampled_from(
+    [
+        None,
+        True,
+        0,
+        -1,
+        2.5,
+        10**30,
+        "",
+        "5",
+        "x" * 257,
+        "é" * 256,
+        [],
+        [1],
+        {},
+        {"": 1},
+        {"a": "b"},
+    ]
+)
+ids = st.one_of(st.text(min_size=1, max_size=4), st.integers(-5, 10**20))
+iso = st.from_regex(
+    r"\A(1969|1970|2024|2031)-(02|12|13)-(01|29|30)"
+    r"([T t](00|23|24):(00|59)(:(00|59|60)(\.[0-9]{1,10})?)?"
+    r"(Z|z|\+05:30|-00:00|\+0100|\+24:00)?)?\Z"
+)
+times = st.one_of(iso, st.integers(-1, 2 * 10**12), st.floats(0, 2e9), st.just(0))
+measures = st.dictionaries(st.text(min_size=1, max_size=3), st.floats(-9, 9) | st.integers(0, 9))
+COMMON = {"category": ids, "time": times, "updated_at": times, "retracted": st.booleans()}
+FIELDS = {
+    RATINGS: (
+        {"user_id": ids, "service_id": ids, "score": st.integers(1, 5) | st.floats(0.5, 5.5)},
+        {"aspects": measures, "text": st.text(max_size=9), "verified": st.booleans()},
+    ),
+    TRANSACTIONS: (
+        {
+            "transaction_id": ids,
+            "user_id": ids,
+            "service_id": ids,
+            "outcome": st.sampled_from(["completed", "failed", "Failed"]),
+        },
+        {"amount": st.floats(-9, 1e9), "metrics": measures},
+    ),
+}
+
+
+@st.composite
+def messages(draw, layout):
+    needed, optional = FIELDS[layout]
+    optional = {**COMMON, **optional, "unknown": odd}
+    pairs = list(draw(st.fixed_dictionaries(needed, optional=optional)).items())
+    if draw(st.integers(0, 3)) == 0:
+        # A repeated or oddly typed field, before or after the good one.
+        pairs.append((draw(st.sampled_from([*needed, *optional])), draw(odd)))
+    gap, escape = draw(st.sampled_from([",", ",\n  "])), draw(st.booleans())
+    texts = [
+        f'"{k}": {json.dumps(v, ensure_ascii=escape)}' for k, v in draw(st.permutations(pairs))
+    ]
+    message = ("{" + gap.join(texts) + "}").encode()
+    damage = draw(st.integers(0, 20))
+    return {0: message[:-1], 1: message + message, 2: b"[" + message + b"]"}.get(damage, message)
+
+
+def by_the_model(model, message):
+    """What the contract says a message means, or None if it is refused."""
+    try:
+        event = model.model_validate(json.loads(message))
+    except (ValidationError, ValueError):
+        return None
+    row = dict(event)
+    row["time"] = STAMP * 1000 if event.time is None else to_microseconds(event.time)
+    row["updated_at"] = to_microseconds(event.updated_at) if event.updated_at else row["time"]
+    if event.retracted:
+        kept = ("category", "time", "updated_at", "retracted", *model.key_fields)
+        row = {name: value if name in kept else None for name, value in row.items()}
+    too_late = max(row["time"], row["updated_at"]) > STAMP * 1000 + DAY
+    return None if too_late or not (row.get("score") is None or 1 <= row["score"] <= 5) else row
+
+
+@pytest.mark.parametrize(("layout", "model"), [(RATINGS, Rating), (TRANSACTIONS, Transaction)])
+@settings(max_examples=300)
+@given(data=st.data())
+def test_columns_accept_and_mean_what_the_model_does(layout, model, data):
+    batch = data.draw(st.lists(messages(layout), min_size=1, max_size=6))
+    admitted = decode(layout, batch, [STAMP] * len(batch), SETTINGS)
+
+    found = [None] * len(batch)
+    for position, row in zip(admitted.positions, admitted.events.to_dicts(), strict=True):
+        found[position] = row | {
+            name: json.loads(row[name]) for name in ("aspects", "metrics") if row.get(name)
+        }
+    assert found == [by_the_model(model, message) for message in batch]
+    assert [r.position for r in admitted.refusals] == [i for i, row in enumerate(found) if not row]
+
+    if len(admitted.events):
+        copies = encode(layout, admitted.events)
+        assert decode(layout, copies, [STAMP + 5] * len(copies), SETTINGS).events.equals(
+            admitted.events
+        )
+
+
+GOOD = b'{"user_id":"u","service_id":"s","score":3'
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        (None, "null"),
+        (b"", "JSON"),
+        (b"\xff\xfe", "JSON"),
+        (b'{"user_id":"\xff","service_id":"s","score":3}', "JSON"),
+        (b'{"user_id":"\\ud800","service_id":"s","score":3}', "JSON"),
+        (b'{"user_id":"u","service_id":"s","score":NaN}', "JSON"),
+        (b'{"user_id":"u","service_id":"s","score":1e999}', "out of range"),
+        (b'{"user_id":"u","service_id":"s"}', "score: Field required"),
+        (b'{"user_id":"u","service_id":"s","score":6}', "outside the scale"),
+        (GOOD + b',"time":"yesterday"}', "ISO 8601"),
+        (GOOD + b',"time":1750000000000000}', "seconds or milliseconds"),
+        (GOOD + b',"time":"9999-12-31T23:59:59-19:00"}', "more than a day"),
+        (GOOD + b',"extra":' + b"[" * 201 + b"]" * 201 + b"}", "nested"),
+        (b"[" * 399, "nested"),
+        (GOOD + b',"extra":"' + b"x" * 800_000 + b'"}', "limit"),
+    ],
+    ids=range(15),
+)
+def test_a_refusal_names_its_cause_and_spares_its_neighbours(message, cause):
+    admitted = decode(RATINGS, [GOOD + b"}", message, GOOD + b"}"], [STAMP] * 3, SETTINGS)
+    [(position, reason)] = admitted.refusals
+    assert (position, len(admitted.events)) == (1, 2)
+    assert cause in reason
+
+
+def test_brackets_inside_text_are_not_nesting():
+    assert len(frame([rating("u", "s", 3, text="[" * 1000)])) == 1
+
+
+def test_a_batch_longer_than_a_slice_keeps_its_order():
+    events = [rating(i, "s", 3, text="t" if i > 5000 else None) for i in range(9000)]
+    decoded = frame(events)
+    assert decoded["user_id"].to_list() == [str(i) for i in range(9000)]
+    assert decoded["text"].null_count() == 5001
+
+
+def test_each_category_has_its_own_scale():
+    wide = Settings(scales={"traders": "-10:10"})
+    batch = [json.dumps(rating("u", "s", -7, category=c)).encode() for c in ("traders", "shops")]
+    assert [r.position for r in decode(RATINGS, batch, [STAMP] * 2, wide).refusals] == [1]
+
+
+def test_catalog_events_survive_forwarding():
+    events = frame(
+        [
+            {"type": "service", "service_id": 7, "attributes": {"b": [1, None], 'a"': True}},
+            {"type": "moderation", "user_id": "u", "status": "blocked", "category": "any"},
+            {"type": "label", "service_id": "s", "retracted": True, "time": 5},
+        ],
+        CATALOG,
+    )
+    assert events["category"].to_list() == ["default", "", "default"]
+    assert decode(CATALOG, encode(CATALOG, events), [STAMP + 9] * 3, SETTINGS).events.equals(events)

@@ -1,0 +1,113 @@
+import asyncio
+import json
+
+import numpy as np
+import pytest
+
+from reputed.errors import ReputedError
+from stream_app.codec.layouts import CATALOG, RATINGS, TRANSACTIONS
+from stream_app.kafka.topics import Topology
+from stream_app.service.checkpoints import Checkpoints, OvertakenError
+from stream_app.settings import Settings
+from tests.events import frame, rating
+
+TOPOLOGY = Topology(1, {"ratings": "one"})
+
+
+@pytest.fixture
+def open_(tmp_path):
+    def open_(topology=TOPOLOGY):
+        checkpoints = Checkpoints(Settings(state=tmp_path), topology, 0)
+        return checkpoints, checkpoints.load()
+
+    return open_
+
+
+def save(checkpoints, ledger, offset=1):
+    asyncio.run(checkpoints.save(ledger, {"ratings": offset}, lambda: asyncio.sleep(0)))
+
+
+def contents(ledger):
+    return [
+        set(table.events(np.arange(len(table))).iter_rows()) for table in ledger.tables.values()
+    ]
+
+
+def test_every_checkpoint_loads_whole_and_the_files_stay_few(open_, tmp_path):
+    random = np.random.default_rng(0)
+    checkpoints, ledger = open_()
+    deal = {"transaction_id": 1, "user_id": "u", "service_id": "s", "outcome": "failed"}
+    deals = [deal | {"metrics": {"days": 2}}, {"transaction_id": 2, "retracted": True}]
+    ledger.apply(TRANSACTIONS, frame(deals, TRANSACTIONS))
+    ledger.apply(CATALOG, frame([{"type": "label", "service_id": "s", "grade": 2}], CATALOG))
+    for step in range(1, 41):
+        pairs = random.integers(0, 30, (random.integers(1, 60), 2)).tolist()
+        extras = {
+            "time": step,
+            "text": f"é{step}",
+            "verified": step % 3 == 0,
+            "retracted": step % 7 == 0,
+        }
+        ledger.apply(RATINGS, frame([rating(u, s, 1 + step % 5, **extras) for u, s in pairs]))
+        save(checkpoints, ledger, step)
+        reopened, loaded = open_()
+        assert reopened.manifest.offsets == {"ratings": step}
+        assert contents(loaded) == contents(ledger)
+        if step % 9 == 0:
+            checkpoints, ledger = reopened, loaded
+    assert sum(s.rows for s in checkpoints.manifest.segments) < 2 * len(ledger.tables[RATINGS])
+    assert len(list(tmp_path.rglob("*.*"))) < 16
+
+
+def test_a_checkpoint_costs_what_changed(open_):
+    checkpoints, ledger = open_()
+    for users in (range(1000), range(1000, 1003)):
+        ledger.apply(RATINGS, frame([rating(u, "s", 3) for u in users]))
+        save(checkpoints, ledger)
+    assert [segment.rows for segment in checkpoints.manifest.segments] == [1000, 3]
+
+
+@pytest.mark.parametrize("lead", [1, 5])
+def test_a_writer_that_was_overtaken_changes_nothing(open_, lead):
+    late, (winner, ledger) = open_(), open_()
+    for step in range(lead):
+        ledger.apply(RATINGS, frame([rating(step, "s", 3)]))
+        save(winner, ledger)
+    late[1].apply(RATINGS, frame([rating("late", "s", 1)]))
+    with pytest.raises(OvertakenError):
+        save(*late)
+    assert contents(open_()[1]) == contents(ledger)
+
+
+def test_nothing_is_written_until_kafka_has_the_forwards(open_, tmp_path):
+    async def lost():
+        raise ReputedError("not acknowledged")
+
+    checkpoints, ledger = open_()
+    with pytest.raises(ReputedError):
+        asyncio.run(checkpoints.save(ledger, {"ratings": 1}, lost))
+    assert not list(tmp_path.rglob("*.json"))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "damage", "cause"),
+    [
+        ("*.parquet", lambda content: content[:-1], "checksum"),
+        ("*.json", lambda content: content[:20], "not a manifest"),
+        ("*.json", lambda _: json.dumps({"format": 2}).encode(), "Upgrade reputed"),
+        ("*.json", lambda content: content.replace(b'"one"', b'"two"'), "other topics"),
+        (
+            "*.json",
+            lambda content: content.replace(b'"partitions": 1', b'"partitions": 2'),
+            "new homes",
+        ),
+    ],
+)
+def test_a_checkpoint_that_cannot_be_trusted_is_refused(open_, tmp_path, pattern, damage, cause):
+    checkpoints, ledger = open_()
+    ledger.apply(RATINGS, frame([rating("u", "s", 3)]))
+    save(checkpoints, ledger)
+    [path] = tmp_path.rglob(pattern)
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(ReputedError, match=cause):
+        open_()

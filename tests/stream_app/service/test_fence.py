@@ -1,0 +1,56 @@
+import asyncio
+
+from redis.asyncio import Redis
+
+from stream_app.codec.layouts import RATINGS
+from stream_app.engine.grader import Grader
+from stream_app.engine.ledger import Ledger
+from stream_app.service.fence import Command, Fence
+from stream_app.service.publisher import Publisher
+from tests.events import frame, rating
+
+TOPICS = {"ratings": "one"}
+
+
+def with_redis(deployment, scenario):
+    async def run():
+        url = deployment.settings.redis.get_secret_value()
+        async with Redis.from_url(url, decode_responses=True) as redis:
+            await scenario(redis)
+
+    asyncio.run(run())
+
+
+def test_a_thawed_writer_cannot_undo_a_newer_one(deployment):
+    def put(claim, value):
+        return [(claim, [Command("HSET", "grades", ["s", value])])]
+
+    async def scenario(redis):
+        fence = Fence(redis, deployment.settings, TOPICS)
+        [old] = await fence.read(["default"])
+        assert not await fence.write(put(old, 1), {"ratings": 1})
+        [new] = await fence.read(["default"])
+        assert not await fence.write(put(new, 2), {"ratings": 2})
+        assert await fence.write(put(old, 3) + put(old, 4), {"ratings": 1}) == {"default"}
+
+    with_redis(deployment, scenario)
+    assert deployment.grades() == {"s": 2}
+
+
+def test_a_new_owner_waits_for_the_offsets_in_redis_and_then_writes_everything(deployment):
+    async def publish(redis, events, offset):
+        ledger = Ledger(deployment.settings)
+        ledger.apply(RATINGS, frame(events))
+        refresh = Grader(ledger, deployment.settings).prepare_refresh(ledger.categories)()
+        publisher = Publisher(redis, deployment.settings, TOPICS, ledger)
+        await publisher.publish(refresh.graded, refresh.categories, {"ratings": offset})
+
+    async def scenario(redis):
+        await publish(redis, [rating(1, "a", 5), rating(2, "a", 5), rating(1, "b", 2)], 3)
+        await publish(redis, [rating(1, "a", 5)], 1)
+        assert deployment.counts() == {"a": 2, "b": 1}
+        await publish(redis, [rating(1, "a", 5)], 5)
+        assert deployment.counts() == {"a": 1}
+        assert await redis.zrange(deployment.names.key("default", "top"), 0, -1) == ["a"]
+
+    with_redis(deployment, scenario)
