@@ -57,9 +57,7 @@ def main() -> None:
             worker.stop()
         if arguments.peer_seconds:
             seen, seconds = stock_faust(settings, len(backlog), arguments.peer_seconds, directory)
-            print(
-                f"stock Faust: {seen:,.0f} in {seconds:.1f} s, {seen / seconds:,.0f} a second"
-            )
+            print(f"stock Faust: {seen:,.0f} in {seconds:.1f} s, {seen / seconds:,.0f} a second")
             print(f"ratio: {ours * seconds / seen:.1f}")
 
 

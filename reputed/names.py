@@ -5,7 +5,7 @@ from dataclasses import dataclass
 DEFAULT_NAMESPACE = "reputed"
 INPUTS = ("ratings", "transactions", "catalog")
 OUTPUTS = ("grade-changes", "alerts", "dead-letters")
-PARTS = ("meta", "grades", "top")
+PARTS = ("meta", "grades", "top", "explanations", "alike", "history")
 """The Redis keys of one category."""
 
 

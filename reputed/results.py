@@ -1,6 +1,7 @@
 """What reputed publishes, in Redis and on its output topics."""
 
-from datetime import datetime
+from datetime import date, datetime
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -29,6 +30,77 @@ class Grade(Result):
     """The method that set the grade."""
     as_of: datetime | None
     """The time of the service's newest rating. Null when none has a known time."""
+
+
+class Finding(Result):
+    """An attack on a service, or a real change in it."""
+
+    kind: Literal["attack", "change"]
+    direction: Literal["up", "down"]
+    reason: str
+    ratings: int
+    """How many were discounted, or have come since the change."""
+    first_day: date | None
+    """Of those ratings. Null when none has a known time."""
+    last_day: date | None
+
+
+class DiscountedRating(Result):
+    user_id: str
+    score: float
+    day: date | None
+    weight: float
+    """What it still counts for, where 1 is a full vote."""
+    reason: str
+
+
+class Explanation(Result):
+    """A service's record in the `explanations` hash."""
+
+    average: float
+    """The plain average of all its ratings."""
+    to_next_grade: float | None
+    """How far the score must rise for a better grade. Null when no score would give one."""
+    distribution: list[int]
+    """How many ratings are nearest to each of five even steps over the scale, lowest first."""
+    discounted_distribution: list[int]
+    findings: list[Finding]
+    discounted_ratings: list[DiscountedRating]
+    """The newest twenty."""
+
+
+class Alike(Result):
+    """An entry of a service's list in the `alike` hash."""
+
+    service_id: str
+    votes: int
+    """How many users gave both services the same score."""
+
+
+class GradeChange(Result):
+    """A message on `grade-changes`, and an entry of a service's list in the `history` hash."""
+
+    id: str
+    """The same for every repeat of this change."""
+    category: str
+    service_id: str
+    previous: int
+    grade: int
+    score: float | None
+    cause: Literal["ratings", "borders", "moderation", "settings"]
+    time: datetime
+    """When it was published."""
+
+
+class Alert(Finding):
+    """A message on `alerts`."""
+
+    id: str
+    """The same for every repeat, also after a replay."""
+    category: str
+    service_id: str
+    score: float | None
+    average: float
 
 
 class DeadLetter(Result):

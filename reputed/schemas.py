@@ -15,6 +15,15 @@ from reputed import events, results
 
 _WHEN = "2026-03-01T12:00:00Z"
 _WHO = {"user_id": "u17", "service_id": "maple-books"}
+_FINDING = {
+    "kind": "attack",
+    "direction": "up",
+    "reason": "Too many high scores from users with no other rating",
+    "ratings": 1,
+    "first_day": "2026-02-27",
+    "last_day": "2026-02-27",
+}
+_SERVICE = {"id": "9c1d0b7e52aa4f30", "category": "shops", "service_id": "maple-books"}
 _EXAMPLES: dict[type[BaseModel], dict[str, Any]] = {
     events.Rating: {"category": "shops", **_WHO, "score": 4, "time": _WHEN, "verified": True},
     events.Transaction: {"transaction_id": "t9", **_WHO, "outcome": "completed", "amount": 24.5},
@@ -36,6 +45,32 @@ _EXAMPLES: dict[type[BaseModel], dict[str, Any]] = {
         "source": "consensus",
         "as_of": _WHEN,
     },
+    results.Explanation: {
+        "average": 4.42,
+        "to_next_grade": 0.12,
+        "distribution": [6, 3, 7, 22, 82],
+        "discounted_distribution": [0, 0, 0, 0, 1],
+        "findings": [_FINDING],
+        "discounted_ratings": [
+            {
+                "user_id": "u17",
+                "score": 5,
+                "day": "2026-02-27",
+                "weight": 0.02,
+                "reason": _FINDING["reason"],
+            }
+        ],
+    },
+    results.Alike: {"service_id": "willow-prints", "votes": 31},
+    results.GradeChange: {
+        **_SERVICE,
+        "previous": 3,
+        "grade": 4,
+        "score": 4.41,
+        "cause": "ratings",
+        "time": _WHEN,
+    },
+    results.Alert: {**_SERVICE, **_FINDING, "score": 4.41, "average": 4.42},
     results.DeadLetter: {
         "id": "0b5e5c1e-8f0a-4a55-9d0e-3f1c2a7b6d44:3:1207",
         "reason": "user_id: Field required; service_id: Field required",

@@ -34,7 +34,7 @@ class Scale(NamedTuple):
         return f"{self.low:.15g}:{self.high:.15g}"
 
 
-def _scale(value: Any) -> Scale:
+def parse_scale(value: Any) -> Scale:
     try:
         low, high = map(float, value.split(":") if isinstance(value, str) else value)
     except (TypeError, ValueError):
@@ -65,7 +65,7 @@ def _redis_url(value: SecretStr) -> SecretStr:
     return value
 
 
-ScaleSetting = Annotated[Scale, NoDecode, BeforeValidator(_scale)]
+ScaleSetting = Annotated[Scale, NoDecode, BeforeValidator(parse_scale)]
 Method = Literal["consensus", "smst", "average", "bayesian", "sum", "beta"]
 
 

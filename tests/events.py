@@ -29,6 +29,6 @@ def graded(events, settings=SETTINGS):
     return records(grade_all(ledger, settings))
 
 
-def records(results):
-    rows = results.drop("code", "service").iter_rows(named=True)
+def records(graded):
+    rows = graded.records.drop("code", "service", "touches").iter_rows(named=True)
     return {(row.pop("category"), row.pop("service_id")): row for row in rows}

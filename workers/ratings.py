@@ -90,7 +90,8 @@ class Ratings:
 
     def on_scale(self, unit: Floats) -> Floats:
         low, high = self.scale
-        return low + np.clip(unit, 0, 1) * (high - low)
+        scores: Floats = low + np.clip(unit, 0, 1) * (high - low)
+        return scores
 
     def levels(self, count: int) -> Ints:
         """Each score as the nearest of `count` even steps over the scale."""

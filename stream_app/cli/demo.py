@@ -7,11 +7,11 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
+from aiokafka import AIOKafkaConsumer
 from rich.console import Console
 from rich.live import Live
 
-from reputed.errors import ReputedError
-from reputed.results import Grade
+from reputed.results import Alert, Grade, GradeChange
 from stream_app.codec.layouts import RATINGS
 from stream_app.demo.screen import screen
 from stream_app.demo.story import CATEGORY, NAMES, Story
@@ -28,8 +28,6 @@ _PRINT_SECONDS = 4
 
 
 def run(arguments: Namespace, settings: Settings) -> None:
-    if arguments.seed < 0:
-        raise ReputedError("--seed should not be negative.")
     if "refresh" not in settings.model_fields_set:
         settings = settings.model_copy(update={"refresh": _REFRESH_SECONDS})
     with tempfile.TemporaryDirectory(prefix="reputed-demo-") as scratch:
@@ -50,7 +48,11 @@ async def _play(stack: Stack, story: Story, duration: float) -> None:
     console.print(f"ready: --kafka {settings.kafka} --redis {url}", soft_wrap=True)
     console.print(f"Try: reputed get {NAMES[story.target]} --redis {url}\n", soft_wrap=True)
     with redis_client(settings) as redis, Live(console=console, auto_refresh=False) as live:
-        async with Outbox(settings, compress=True) as outbox:
+        topics = [settings.names.topic(kind) for kind in ("alerts", "grade-changes")]
+        news = AIOKafkaConsumer(*topics, bootstrap_servers=settings.kafka)
+        alerts: list[Alert] = []
+        changes: list[GradeChange] = []
+        async with Outbox(settings, compress=True) as outbox, news:
             await send_home(outbox, topology, RATINGS, story.history())
             started = time.monotonic()
             for second in itertools.takewhile(lambda s: s < duration, itertools.count()):
@@ -59,7 +61,12 @@ async def _play(stack: Stack, story: Story, duration: float) -> None:
                 stack.check()
                 records = redis.hmget(settings.names.key(CATEGORY, "grades"), NAMES)
                 grades = [Grade.model_validate_json(r) if r else None for r in records]
-                view = screen(story, grades, [])
+                for place, messages in (await news.getmany()).items():
+                    if place.topic == topics[0]:
+                        alerts += [Alert.model_validate_json(m.value) for m in messages]
+                    else:
+                        changes += [GradeChange.model_validate_json(m.value) for m in messages]
+                view = screen(story, grades, alerts, changes)
                 if not console.is_terminal and second % _PRINT_SECONDS == 1:
                     console.print(view)
                 live.update(view, refresh=True)

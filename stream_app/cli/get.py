@@ -1,15 +1,37 @@
+import json
 from argparse import Namespace
 
+from redis import Redis
+
 from reputed.errors import ReputedError
-from reputed.results import Grade
+from reputed.events import DEFAULT_CATEGORY
+from reputed.names import Names
+from stream_app.cli.report import Report, only_category
 from stream_app.redis_client import redis_client
-from stream_app.settings import Settings
+from stream_app.settings import Settings, parse_scale
 
 
 def run(arguments: Namespace, settings: Settings) -> None:
-    service, category = arguments.service, arguments.category
+    service, names = arguments.service, settings.names
     with redis_client(settings) as redis:
-        record = redis.hget(settings.names.key(category, "grades"), service)
+        category = arguments.category or _category_of(service, redis, names)
+        pipeline = redis.pipeline()
+        pipeline.hget(names.key(category, "meta"), "scale")
+        for part in ("grades", "explanations", "alike", "history"):
+            pipeline.hget(names.key(category, part), service)
+        scale, record, *details = pipeline.execute()
     if record is None:
         raise ReputedError(f"There is no grade for {service!r} in category {category!r}.")
-    print(Grade.model_validate_json(record).model_dump_json())
+    record = json.loads(record) | {"category": category, "service_id": service}
+    Report.of(record, *details).show(arguments.format, parse_scale(scale))
+
+
+def _category_of(service: str, redis: Redis, names: Names) -> str:
+    if redis.hexists(names.key(DEFAULT_CATEGORY, "grades"), service):
+        return DEFAULT_CATEGORY
+    categories = [str(category) for category in redis.smembers(names.categories)]
+    pipeline = redis.pipeline(transaction=False)
+    for category in categories:
+        pipeline.hexists(names.key(category, "grades"), service)
+    graded = zip(categories, pipeline.execute(), strict=True)
+    return only_category(service, [category for category, is_there in graded if is_there])

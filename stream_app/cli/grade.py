@@ -1,21 +1,39 @@
 from argparse import Namespace
 
-from stream_app.cli.inputs import read_file
-from stream_app.codec.layouts import RATINGS
-from stream_app.engine.ledger import Ledger
-from stream_app.engine.offline import feed, grade_all
-from stream_app.engine.records import RECORD_FIELDS
+import polars as pl
+
+from reputed.errors import ReputedError
+from stream_app.cli.inputs import read_ledger
+from stream_app.cli.report import Report, only_category
+from stream_app.engine.offline import grade_all
+from stream_app.engine.records import RECORD_FIELDS, Graded
 from stream_app.files.output import write
 from stream_app.progress import progress
 from stream_app.settings import Settings
 
 
 def run(arguments: Namespace, settings: Settings) -> None:
-    ledger = Ledger(settings)
-    events = read_file(arguments, RATINGS, settings)
-    with progress("Counting", len(events)) as advance:
-        feed(ledger, RATINGS, events, advance)
-    del events
+    explain = arguments.explain is not None
+    if explain and arguments.format == "csv":
+        raise ReputedError("An explanation is not a table. Use --format json.")
+    ledger = read_ledger(arguments, settings)
     with progress("Grading"):
-        records = grade_all(ledger, settings)
-    write(records.select("category", "service_id", *RECORD_FIELDS), arguments.format)
+        graded = grade_all(ledger, settings, explain)
+    if explain:
+        report = _report(graded, arguments.explain, arguments.category)
+        report.show(arguments.format, settings.scale_of(report.category))
+    else:
+        best_first = graded.records.sort(
+            "category", "grade", "score", "service_id", descending=[False, True, True, False]
+        )
+        write(best_first.select("category", "service_id", *RECORD_FIELDS), arguments.format)
+
+
+def _report(graded: Graded, service: str, category: str | None) -> Report:
+    rows = graded.records.filter(pl.col("service_id") == service)
+    if category:
+        rows = rows.filter(pl.col("category") == category)
+    only_category(service, rows["category"].to_list())
+    assert graded.alike is not None
+    row = rows.join(graded.alike, on="service").row(0, named=True)
+    return Report.of(row, row["explanation"], row["alike"], None)

@@ -1,23 +1,26 @@
 """What the file commands share."""
 
 from argparse import Namespace
+from dataclasses import replace
 
-import polars as pl
-
-from stream_app.codec.layouts import Layout
+from stream_app.codec.layouts import CATALOG, RATINGS
+from stream_app.engine.ledger import Ledger
+from stream_app.engine.offline import feed
 from stream_app.files.headers import FileOptions
 from stream_app.files.reader import read_events
 from stream_app.progress import progress
 from stream_app.settings import Settings
 
 
-def read_file(arguments: Namespace, layout: Layout, settings: Settings) -> pl.DataFrame:
-    options = FileOptions(
-        columns=arguments.columns,
-        rename=dict(arguments.rename),
-        category=arguments.category,
-        dates=arguments.dates,
-        skip_bad_rows=arguments.skip_bad_rows,
-    )
-    with progress(f"Reading {arguments.file}"):
-        return read_events(arguments.file, layout, options, settings)
+def read_ledger(arguments: Namespace, settings: Settings) -> Ledger:
+    ledger, options = Ledger(settings), FileOptions.of(arguments)
+    # --columns and --rename are about the file of ratings.
+    plain = replace(options, columns=(), rename={})
+    files = [(arguments.file, RATINGS, options), (arguments.catalog, CATALOG, plain)]
+    for path, layout, how in files:
+        if path:
+            with progress(f"Reading {path}"):
+                events = read_events(path, layout, how, settings)
+            with progress("Counting", len(events)) as advance:
+                feed(ledger, layout, events, advance)
+    return ledger

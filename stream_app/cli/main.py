@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NoReturn
 
 from reputed.errors import ReputedError
-from reputed.events import DEFAULT_CATEGORY
 from reputed.names import INPUTS
 from stream_app.settings import Settings, load_settings
 
@@ -66,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
 
     demo = command("demo", "Watch a simulated marketplace being graded live.", _LOCAL)
     demo.add_argument("--duration", type=_seconds, metavar="SECONDS", help="Stop after this long.")
-    demo.add_argument("--seed", type=int, default=0, help="Picks the marketplace.")
+    demo.add_argument("--seed", type=_seed, default=0, help="Picks the marketplace.")
     _add_servers(demo, "a temporary one", 0, 0)
 
     up = command("up", "Run Kafka, Redis and a worker on this machine.", _LOCAL)
@@ -79,14 +78,28 @@ def _parser() -> argparse.ArgumentParser:
     send.add_argument("--topic", choices=INPUTS, default="ratings", help="What the file holds.")
     _add_file(send)
 
-    get = command("get", "Look a service up in Redis.", ["redis", "namespace"])
+    get = command(
+        "get", "Look a service up in Redis, and explain its grade.", ["redis", "namespace"]
+    )
     get.add_argument("service", metavar="SERVICE")
-    get.add_argument("--category", default=DEFAULT_CATEGORY)
+    get.add_argument("--category", help="Needed when the service is in several.")
     get.add_argument("--format", choices=("table", "json"), default="table")
 
     grade = command("grade", "Grade a file of ratings, with no servers.", ["method", "scale"])
-    grade.add_argument("--format", choices=("table", "csv", "json"), default="table")
-    _add_file(grade)
+    grade.add_argument("--explain", metavar="SERVICE", help="Give the reasons for one grade.")
+
+    evaluate = command("evaluate", "Compare the methods on your own ratings.", ["scale"])
+    evaluate.add_argument(
+        "--report",
+        type=Path,
+        metavar="HTML",
+        help="Where to write the report. [reputed-evaluation.html]",
+    )
+    evaluate.add_argument("--seed", type=_seed, default=0, help="Picks the splits and the attacks.")
+    for reader in (grade, evaluate):
+        reader.add_argument("--format", choices=("table", "csv", "json"), default="table")
+        reader.add_argument("--catalog", type=Path, metavar="FILE", help="Catalog events.")
+        _add_file(reader)
     return parser
 
 
@@ -127,6 +140,12 @@ def _renames(text: str) -> list[tuple[str, str]]:
     if not all(name and field for name, _, field in pairs):
         raise argparse.ArgumentTypeError("should be NAME=FIELD")
     return [(name.strip(), field.strip()) for name, _, field in pairs]
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError("should be a whole number from 0")
+    return int(text)
 
 
 def _seconds(text: str) -> float:

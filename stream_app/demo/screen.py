@@ -4,13 +4,15 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from reputed.results import Grade
+from reputed.results import Alert, Grade, GradeChange
 from stream_app.demo.story import NAMES, Story
 
 _COLOURS = {1: "red", 2: "dark_orange", 3: "default", 4: "green", 5: "bold green"}
 
 
-def screen(story: Story, grades: list[Grade | None], notes: list[str]) -> Group:
+def screen(
+    story: Story, grades: list[Grade | None], alerts: list[Alert], changes: list[GradeChange]
+) -> Group:
     table = Table(box=None, pad_edge=False)
     table.add_column("service")
     table.add_column("grade")
@@ -29,6 +31,14 @@ def screen(story: Story, grades: list[Grade | None], notes: list[str]) -> Group:
             str(grade.discounted or ""),
             style="reverse" if story.fakes and service == story.target else "",
         )
+    notes = [
+        Text(f"{change.service_id} went from grade {change.previous} to {change.grade}", "dim")
+        for change in changes[-2:]
+    ]
     if story.fakes:
-        notes = [f"ATTACK: {NAMES[story.target]} has bought {story.fakes} top marks.", *notes]
-    return Group(table, *map(Text, notes), Text())
+        attack = f"ATTACK: {NAMES[story.target]} has bought {story.fakes} top marks"
+        notes.append(Text(attack, "bold yellow"))
+    notes += [
+        Text(f"ALERT: {alert.service_id}: {alert.reason}", "bold red") for alert in alerts[-2:]
+    ]
+    return Group(table, *notes, Text())

@@ -13,7 +13,7 @@ import polars as pl
 from stream_app.engine.columns import Columns
 from stream_app.engine.frozen import Frozen, View
 from stream_app.engine.ledger import Ledger
-from stream_app.engine.records import RecordBuilder, iso_time
+from stream_app.engine.records import Graded, RecordBuilder, iso_time
 from stream_app.settings import Settings
 from workers.arrays import Ints
 from workers.grading import methods
@@ -37,19 +37,6 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Graded:
-    asked: Ints
-    """The services that were graded. Those with no record have nothing left to show."""
-    records: pl.DataFrame
-
-    def then(self, later: "Graded") -> "Graded":
-        """What is said later of a service replaces what was said before."""
-        current = ~np.isin(self.records["service"].to_numpy(), later.asked)
-        records = pl.concat([self.records.filter(current), later.records])
-        return Graded(np.union1d(self.asked, later.asked), records)
-
-
-@dataclass(frozen=True)
 class Refresh:
     categories: Collection[int]
     fits: dict[int, Fit]
@@ -66,10 +53,16 @@ class Tracked:
     services: Ints
     counts: Ints
 
+    def in_order_of(self, view: View) -> tuple[Ints, Ints]:
+        """The tracked services' numbers in the view, and the counts in that order."""
+        slots = np.flatnonzero(np.isin(view.services, self.services))
+        seats = np.searchsorted(self.services, view.services[slots])
+        return slots, self.counts[np.ix_(seats, seats)]
+
 
 class Grader:
-    def __init__(self, ledger: Ledger, settings: Settings) -> None:
-        self._ledger, self._settings = ledger, settings
+    def __init__(self, ledger: Ledger, settings: Settings, explain: bool = True) -> None:
+        self._ledger, self._settings, self._explain = ledger, settings, explain
         self.fits: dict[int, Fit] = {}
         self._users = Columns(slot=(np.int32, _UNSEEN))
         self._services = Columns(
@@ -144,37 +137,36 @@ class Grader:
     def _refresh(
         self, frozen: Frozen, categories: Collection[int], tracked: dict[int, Tracked]
     ) -> Refresh:
-        records = RecordBuilder(frozen, self._settings.method)
+        records = RecordBuilder(frozen, self._settings.method, self._explain)
         fits, failures = {}, {}
         for view in frozen.canonical_views(self._settings):
             ratings = view.ratings
+            slots, counts = tracked[view.category].in_order_of(view)
             try:
-                model = self._fit(view, tracked[view.category])
-                records.add(view, model.score(ratings, np.arange(ratings.services)))
+                whole = len(slots) == ratings.services
+                model, scores = methods.fit(
+                    ratings, self._settings.method, counts if whole else None
+                )
             except Exception as error:  # One category's failure must not cost the others theirs.
                 failures[view.category] = error
                 continue
+            records.add(view, scores)
+            if records.explainer:
+                records.explainer.add_alike(view, slots, counts)
             users = np.empty(ratings.users, np.int32)
             users[ratings.user] = view.users
             fits[view.category] = Fit(model, users, view.services, len(ratings))
         done = ~np.isin(frozen.services.category[frozen.asked], list(failures))
-        graded = Graded(frozen.asked[done], records.build())
+        graded = records.build(frozen.asked[done])
         return Refresh(categories, fits, failures, graded, frozen.touches[done])
 
-    def _fit(self, view: View, tracked: Tracked) -> Model:
-        counts = None
-        if self._settings.method == "smst" and len(tracked.services) == len(view.services):
-            seat = np.searchsorted(tracked.services, view.services)
-            counts = tracked.counts[np.ix_(seat, seat)]
-        return methods.fit(view.ratings, self._settings.method, counts)
-
     def _rescore(self, frozen: Frozen) -> Graded:
-        records = RecordBuilder(frozen, self._settings.method)
+        records = RecordBuilder(frozen, self._settings.method, self._explain)
         users = np.zeros(len(frozen.category_names), np.int64)
         users[list(self.fits)] = [len(fit.users) for fit in self.fits.values()]
         for view in frozen.views(self._settings, self._users["slot"], users):
             slots = self._services["slot"][view.services]
             records.add(view, self.fits[view.category].model.score(view.ratings, slots))
-        graded = Graded(frozen.asked, records.build())
+        graded = records.build(frozen.asked)
         self._remember_large(graded)
         return graded

@@ -20,7 +20,7 @@ from workers.grading import smst
 # The counts of a category take at most 130 kB. Only `smst` needs more: all of its services.
 TRACKED_SERVICES = 256
 # A ruling counts as so many changes that even the largest service is rescored at once.
-_RULING_TOUCHES = 1 << 24
+RULING_TOUCHES = 1 << 24
 
 
 class Ledger:
@@ -183,7 +183,7 @@ class Ledger:
     def _apply_rulings(self, events: pl.DataFrame) -> None:
         affected = self._rulings.apply(events, self._intern_categories(events["category"]))
         rated = self.tables[RATINGS]["service_id"][self._rows_by(RATINGS, affected.spellings)]
-        self._touch(np.concatenate([np.array(affected.services, np.int32), rated]), _RULING_TOUCHES)
+        self._touch(np.concatenate([np.array(affected.services, np.int32), rated]), RULING_TOUCHES)
         for layout, table in self.tables.items():
             if "user_id" in layout.schema and len(rows := self._rows_by(layout, affected.erased)):
                 table.withdraw(rows)

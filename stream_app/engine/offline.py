@@ -8,6 +8,7 @@ from reputed.errors import ReputedError
 from stream_app.codec.layouts import Layout
 from stream_app.engine.grader import Grader
 from stream_app.engine.ledger import Ledger
+from stream_app.engine.records import Graded
 from stream_app.settings import Settings
 from workers.grading.model import TooLargeError
 
@@ -22,14 +23,11 @@ def feed(
         advance(len(batch))
 
 
-def grade_all(ledger: Ledger, settings: Settings) -> pl.DataFrame:
-    """Every service's record, best first within each category."""
-    refresh = Grader(ledger, settings).prepare_refresh(ledger.categories)()
+def grade_all(ledger: Ledger, settings: Settings, explain: bool = False) -> Graded:
+    refresh = Grader(ledger, settings, explain).prepare_refresh(ledger.categories)()
     for category, error in refresh.failures.items():
         if not isinstance(error, TooLargeError):
             raise error
         name = ledger.category_names[category]
         raise ReputedError(f"Category {name!r} is too large: {error}. Use --method consensus.")
-    return refresh.graded.records.sort(
-        "category", "grade", "score", "service_id", descending=[False, True, True, False]
-    )
+    return refresh.graded

@@ -1,53 +1,85 @@
 """Scores as the records that users see."""
 
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from reputed.results import Grade
+from stream_app.engine.explanations import Explainer
+from stream_app.engine.findings import Found
 from stream_app.engine.frozen import Frozen, View
 from workers.arrays import Ints
 from workers.grading.model import Scores
 
 RECORD_FIELDS = tuple(Grade.model_fields)
-# Far finer than any interval, and coarse enough that a refresh need not rewrite every record.
-DECIMALS = 4
+_SCORED_FIELDS = ("grade", "score", "low", "high", "discounted", "provisional")
+# Far finer than any interval.
+_DECIMALS = 4
+
+
+@dataclass(frozen=True)
+class Graded:
+    asked: Ints
+    """The services that were graded. Those with no record have nothing left to show."""
+    records: pl.DataFrame
+    """Columns: `code` and `category`, `service`, `touches` and `service_id`, the record's fields,
+    and the JSON of the `explanation` where one was wanted."""
+    found: Sequence[Found] = ()
+    alike: pl.DataFrame | None = None
+    """Only a refresh has these lists."""
+
+    def then(self, later: "Graded") -> "Graded":
+        """What a later rescoring says of a service replaces what was said before."""
+        current = ~np.isin(self.records["service"].to_numpy(), later.asked)
+        records = pl.concat([self.records.filter(current), later.records])
+        found = [*self.found, *later.found]
+        return Graded(np.union1d(self.asked, later.asked), records, found, self.alike)
 
 
 class RecordBuilder:
     """Gathers the scores of many categories into one frame, with a row a service."""
 
-    def __init__(self, frozen: Frozen, source: str) -> None:
+    def __init__(self, frozen: Frozen, source: str, explain: bool) -> None:
         self._frozen, self._source = frozen, source
         self._parts: list[dict[str, Ints]] = []
+        self.explainer = Explainer(frozen) if explain else None
 
     def add(self, view: View, scores: Scores) -> None:
-        part = {field.name: getattr(scores, field.name) for field in fields(scores)}
+        if self.explainer:
+            self.explainer.add(view, scores)
+        part = {name: getattr(scores, name) for name in _SCORED_FIELDS}
         newest = np.maximum.reduceat(view.time, view.ratings.starts[:-1])
         self._parts.append(
             part | {"service": view.services, "ratings": view.ratings.counts, "as_of": newest}
         )
 
-    def build(self) -> pl.DataFrame:
-        """Columns: `code` and `category`, `service` and `service_id`, then the record's fields."""
-        names = [*(field.name for field in fields(Scores)), "service", "ratings", "as_of"]
+    def build(self, asked: Ints) -> Graded:
+        names = [*_SCORED_FIELDS, "service", "ratings", "as_of"]
         parts = self._parts or [dict.fromkeys(names, np.empty(0, np.int64))]
         columns = {name: np.concatenate([part[name] for part in parts]) for name in names}
         ids, services = self._frozen.services, columns["service"]
         codes = ids.category[services]
-        return pl.DataFrame(columns).select(
+        records = pl.DataFrame(columns).select(
             pl.Series("code", codes),
             pl.Series("category", self._frozen.category_names[:]).gather(codes),
             pl.col("service").cast(pl.Int32),
+            pl.Series(
+                "touches", self._frozen.touches[np.searchsorted(self._frozen.asked, services)]
+            ),
             ids.names(services).alias("service_id"),
             pl.col("grade").cast(pl.Int64),
-            pl.col("score", "low", "high").cast(pl.Float64).round(DECIMALS),
+            pl.col("score", "low", "high").cast(pl.Float64).round(_DECIMALS),
             pl.col("ratings", "discounted").cast(pl.Int64),
             pl.col("provisional").cast(pl.Boolean),
             source=pl.repeat(self._source, pl.len()),
             as_of=iso_time(pl.col("as_of")),
         )
+        if not (explainer := self.explainer):
+            return Graded(asked, records)
+        records = records.with_columns(explanation=explainer.explanations())
+        return Graded(asked, records, explainer.found, explainer.alike())
 
 
 def iso_time(micros: pl.Expr) -> pl.Expr:

@@ -20,4 +20,4 @@ def warm_up(settings: Settings) -> None:
     ]
     ledger = Ledger(settings)
     ledger.apply(RATINGS, decode(RATINGS, messages, [1] * len(messages), settings).events)
-    grade_all(ledger, settings)
+    grade_all(ledger, settings, explain=True)

@@ -1,9 +1,10 @@
 """Which of a file's columns is which field."""
 
 import re
+from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, fields
+from typing import Literal, Self
 
 from reputed.errors import ReputedError
 from stream_app.codec.layouts import CATALOG, Layout
@@ -42,6 +43,12 @@ class FileOptions:
     """For rows that have none."""
     dates: Literal["day-first", "month-first"] | None = None
     skip_bad_rows: bool = False
+
+    @classmethod
+    def of(cls, arguments: Namespace) -> Self:
+        given = {option.name: getattr(arguments, option.name) for option in fields(cls)}
+        given["rename"] = dict(arguments.rename)
+        return cls(**given)
 
 
 def required(layout: Layout) -> tuple[str, ...]:

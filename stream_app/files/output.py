@@ -5,7 +5,7 @@ import sys
 import polars as pl
 import polars.selectors as cs
 
-FORMATS = ("table", "csv", "json")
+from stream_app.files.printable import printable
 
 
 def write(results: pl.DataFrame, form: str) -> None:
@@ -15,13 +15,6 @@ def write(results: pl.DataFrame, form: str) -> None:
         sys.stdout.write(results.with_columns(_as_text(cs.string())).write_csv())
     else:
         sys.stdout.write(_table(results))
-
-
-def printable(text: str) -> str:
-    """Users' text with whatever could steer a terminal escaped."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def _as_text(cells: pl.Expr) -> pl.Expr:

@@ -44,6 +44,7 @@ class Claim:
     token: str
     sequence: int
     offsets: dict[str, int]
+    settings: str
     ours: bool = False
 
 
@@ -64,6 +65,7 @@ class Fence:
                 int(meta.get("sequence", 0)),
                 # Offsets in topics that no longer exist can never be reached, and say nothing.
                 json.loads(meta["offsets"]) if meta.get("topics") == self._topics else {},
+                meta.get("settings", ""),
             )
             for category, meta in zip(categories, await pipeline.execute(), strict=True)
         ]

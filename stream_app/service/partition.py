@@ -8,13 +8,15 @@ from functools import reduce
 import numpy as np
 from redis.asyncio import Redis
 
-from stream_app.codec.layouts import Layout
+from stream_app.codec.layouts import RATINGS, Layout
 from stream_app.engine.columns import Columns
-from stream_app.engine.grader import Graded, Grader, Refresh
+from stream_app.engine.grader import Grader, Refresh
 from stream_app.engine.ledger import Ledger
+from stream_app.engine.records import Graded
 from stream_app.kafka.faust_driver import Fetch
 from stream_app.service.checkpoints import Checkpoints
 from stream_app.service.intake import Intake
+from stream_app.service.loading import Loading
 from stream_app.service.publisher import Publisher
 from workers.grading.model import TooLargeError
 
@@ -38,7 +40,9 @@ class Partition:
         self.failures: dict[str, str] = {}
         """Why the last refresh of a category failed."""
         self._grader = Grader(ledger, self._settings)
-        self._publisher = Publisher(redis, self._settings, intake.topology.topic_ids, ledger)
+        self._publisher = Publisher(redis, intake, ledger)
+        self._loading = Loading()
+        self._loads_ending: list[int] = []
         self._last_refresh = Columns(
             at=(np.float64, -np.inf), changes=(np.int64, 0), ratings=(np.int64, 0)
         )
@@ -54,7 +58,11 @@ class Partition:
             return
         events = await self._intake.take(layout, fetch, self.offsets[layout.name])
         if len(events):
-            self._ledger.apply(layout, events)
+            rows = self._ledger.apply(layout, events)
+            if layout is RATINGS:
+                table = self._ledger.tables[layout]
+                categories = self._ledger.services.category[table["service_id"][rows]]
+                self._loading.observe(categories, table["time"][rows])
         self.offsets[layout.name] = fetch.end
         self.lag[layout.name] = max(0, fetch.high_water - fetch.end)
 
@@ -68,6 +76,8 @@ class Partition:
             return False
         started, last = time.monotonic(), self._last_refresh
         last["at"][due], last["changes"][due] = started, self._ledger.changes[due]
+        stopped = self._loading.has_stopped(len(last))
+        self._loads_ending = [category for category in due if stopped[category] and not behind]
         self._finished = await asyncio.to_thread(self._grader.prepare_refresh(due))
         # Refreshes take at most half the time, however short their interval.
         self._rested_at = 2 * time.monotonic() - started
@@ -88,10 +98,14 @@ class Partition:
                 complete = (
                     [c for c in refresh.categories if c not in refresh.failures] if refresh else []
                 )
-                await self._publisher.publish(reduce(Graded.then, parts), complete, offsets)
+                loading = self._loading.is_loading(len(self._ledger.category_names))
+                await self._publisher.publish(
+                    reduce(Graded.then, parts), complete, offsets, loading
+                )
         finally:
             if refresh:
                 self._to_claim.difference_update(refresh.categories)
+                self._loading.end(self._loads_ending)
                 self._finished = None
         await self._publisher.beat()
         await self._find_claimable()
@@ -104,7 +118,7 @@ class Partition:
         due = (changes > 0) & (age >= self._settings.refresh)
         if not behind:
             outgrown = (changes > _OUTGROWN * last["ratings"]) & (age >= _OUTGROWN_SECONDS)
-            due |= outgrown
+            due |= outgrown | self._loading.has_stopped(len(last))
         rested = np.flatnonzero(due).tolist() if now >= self._rested_at else []
         return sorted(self._to_claim.union(c for c in rested if c in self._publisher.claims))
 

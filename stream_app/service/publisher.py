@@ -7,36 +7,32 @@ unknown, gives the claim up, and the same path then refills an emptied or rolled
 
 import logging
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
-import polars as pl
 from redis.asyncio import Redis
 
-from stream_app.engine.columns import Columns
-from stream_app.engine.grader import Graded
 from stream_app.engine.ledger import Ledger
-from stream_app.engine.records import RECORD_FIELDS
+from stream_app.engine.records import Graded
+from stream_app.service.announcer import Announcer
+from stream_app.service.changes import Changes, removals
 from stream_app.service.fence import Claim, Command, Fence
-from stream_app.settings import Settings
-from workers.arrays import Ints
+from stream_app.service.intake import Intake
+from workers.arrays import Flags
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 3
-# One script holds Redis for a few milliseconds, so lookups go on between them.
-_SERVICES_PER_WRITE = 500
-_ABSENT = 0
 
 
 class Publisher:
-    def __init__(
-        self, redis: Redis, settings: Settings, topic_ids: dict[str, str], ledger: Ledger
-    ) -> None:
-        self._redis, self._names, self._ledger = redis, settings.names, ledger
-        self._fence = Fence(redis, settings, topic_ids)
+    def __init__(self, redis: Redis, intake: Intake, ledger: Ledger) -> None:
+        self._redis, self._settings, self._ledger = redis, intake.settings, ledger
+        self._fence = Fence(redis, intake.settings, intake.topology.topic_ids)
+        self._announcer = Announcer(redis, intake.outputs, intake.settings, ledger)
+        self._changes = Changes(ledger.services)
         self.claims: dict[int, Claim] = {}
-        self._published = Columns(digest=(np.uint64, _ABSENT))
         self._next_heartbeat = 0.0
 
     async def claimable(
@@ -51,99 +47,70 @@ class Publisher:
         }
 
     async def publish(
-        self, graded: Graded, complete: Collection[int], offsets: dict[str, int]
+        self, graded: Graded, refreshed: Collection[int], offsets: dict[str, int], loading: Flags
     ) -> None:
-        """`graded` has every service of the `complete` categories, so those can be claimed."""
-        self._published.grow_to(len(self._ledger.services))
-        category = self._ledger.services.category[graded.asked]
+        """`graded` has every service of the `refreshed` categories, so those can be claimed."""
+        category = self._ledger.services.category
         try:
-            unclaimed = [code for code in complete if code not in self.claims]
+            catching_up = loading.copy()
+            unclaimed = [code for code in refreshed if code not in self.claims]
+            catching_up[unclaimed] = True
             writes = await self._claim(unclaimed, graded, offsets) if unclaimed else []
-            asked = graded.asked[np.isin(category, list(self.claims))]
-            writes += self._changes(asked, graded.records)
+            ours = np.isin(category, list(self.claims))
+            # While history loads, the last refresh's parameters are too stale to raise an alarm.
+            found = [
+                f
+                for f in graded.found
+                if not loading[code := category[f.service]] or code in refreshed
+            ]
+            graded = replace(
+                graded,
+                asked=graded.asked[ours[graded.asked]],
+                records=graded.records.filter(ours[graded.records["service"].to_numpy()]),
+                found=found,
+            )
+            histories = await self._announcer.announce(graded, loading, catching_up)
+            writes += self._changes.since_last(graded, histories)
             await self._write(writes, offsets)
         except BaseException:
-            for code in {*np.unique(category).tolist(), *complete}:
+            for code in {*np.unique(category[graded.asked]).tolist(), *refreshed}:
                 self.claims.pop(code, None)
             raise
 
     async def beat(self) -> None:
-        if self.claims and time.monotonic() >= self._next_heartbeat:
-            started = time.monotonic()
-            await self._write([(claim, []) for claim in self.claims.values()], {})
+        if self.claims and (started := time.monotonic()) >= self._next_heartbeat:
+            await self._write([(code, []) for code in self.claims], {})
             # Very many categories slow the heartbeat down, not the grades.
-            self._next_heartbeat = started + max(
-                HEARTBEAT_SECONDS, 20 * (time.monotonic() - started)
-            )
+            pause = max(HEARTBEAT_SECONDS, 20 * (time.monotonic() - started))
+            self._next_heartbeat = started + pause
 
     async def _write(
-        self, writes: list[tuple[Claim, list[Command]]], offsets: dict[str, int]
+        self, writes: list[tuple[int, list[Command]]], offsets: dict[str, int]
     ) -> None:
-        if refused := await self._fence.write(writes, offsets):
+        fenced = [(self.claims[code], commands) for code, commands in writes]
+        if refused := await self._fence.write(fenced, offsets):
             log.warning("Redis was emptied or written by another worker: %r", sorted(refused)[:5])
-            self.claims = {
-                c: claim for c, claim in self.claims.items() if claim.category not in refused
-            }
+            self.claims = {c: v for c, v in self.claims.items() if v.category not in refused}
 
     async def _claim(
         self, categories: list[int], graded: Graded, offsets: dict[str, int]
-    ) -> list[tuple[Claim, list[Command]]]:
+    ) -> list[tuple[int, list[Command]]]:
         """Return the writes that install our tokens and remove services we do not have."""
-        claims = await self.claimable(categories, offsets)
+        names, claims = self._settings.names, await self.claimable(categories, offsets)
         pipeline = self._redis.pipeline(transaction=False)
         for claim in claims.values():
-            pipeline.sadd(self._names.categories, claim.category)
-            pipeline.hkeys(self._names.key(claim.category, "grades"))
-        present = (await pipeline.execute())[1::2]
-        ours = set(graded.records.select("code", "service_id").iter_rows()) if any(present) else ()
-        writes: list[tuple[Claim, list[Command]]] = []
-        for (code, claim), services in zip(claims.items(), present, strict=True):
-            writes.append((claim, []))
-            writes += _removals(claim, [name for name in services if (code, name) not in ours])
+            pipeline.sadd(names.categories, claim.category)
+            pipeline.hgetall(names.key(claim.category, "grades"))
+        all_shown = (await pipeline.execute())[1::2]
+        by_category = graded.records.partition_by("code", as_dict=True) if any(all_shown) else {}
+        writes: list[tuple[int, list[Command]]] = []
+        for (code, claim), shown in zip(claims.items(), all_shown, strict=True):
+            writes.append((code, []))
+            if shown:
+                records = by_category.get((code,), graded.records.clear())
+                same_settings = claim.settings == self._settings.fingerprint(claim.category)
+                self._announcer.resume(records, shown, same_settings)
+                writes += removals(code, list(shown.keys() - set(records["service_id"])))
         self.claims |= claims
-        category = self._ledger.services.category[: len(self._published)]
-        self._published["digest"][np.isin(category, list(claims))] = _ABSENT
+        self._changes.forget(list(claims))
         return writes
-
-    def _changes(self, asked: Ints, records: pl.DataFrame) -> Iterator[tuple[Claim, list[Command]]]:
-        records = records.filter(pl.Series(np.isin(records["service"].to_numpy(), asked)))
-        service, digests = records["service"].to_numpy(), self._published["digest"]
-        digest = records.select(RECORD_FIELDS).hash_rows().to_numpy() | np.uint64(1)
-        changed = records.filter(pl.Series(digest != digests[service])).sort("code")
-        gone = np.setdiff1d(asked[digests[asked] != _ABSENT], service)
-        digests[service], digests[gone] = digest, _ABSENT
-
-        ids = self._ledger.services
-        for code in np.unique(ids.category[gone]).tolist():
-            names = ids.names(gone[ids.category[gone] == code])
-            yield from _removals(self.claims[code], names.to_list())
-
-        record = changed.select(pl.struct(RECORD_FIELDS).struct.json_encode()).to_series()
-        grades = _interleave(changed["service_id"], record)
-        top = _interleave(changed["low"].cast(pl.String), changed["service_id"])
-        for code, rows in _runs(changed["code"].to_numpy()):
-            pairs = slice(2 * rows.start, 2 * rows.stop)
-            commands = [
-                Command("HSET", "grades", grades[pairs]),
-                Command("ZADD", "top", top[pairs]),
-            ]
-            yield self.claims[code], commands
-
-
-def _runs(codes: Ints) -> Iterator[tuple[int, range]]:
-    distinct, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
-    for code, first, count in zip(distinct.tolist(), firsts.tolist(), counts.tolist(), strict=True):
-        for start in range(first, first + count, _SERVICES_PER_WRITE):
-            yield code, range(start, min(start + _SERVICES_PER_WRITE, first + count))
-
-
-def _interleave(first: pl.Series, second: pl.Series) -> list[str]:
-    items = [""] * (2 * len(first))
-    items[::2], items[1::2] = first.to_list(), second.to_list()
-    return items
-
-
-def _removals(claim: Claim, services: list[str]) -> Iterator[tuple[Claim, list[Command]]]:
-    for start in range(0, len(services), _SERVICES_PER_WRITE):
-        some = services[start : start + _SERVICES_PER_WRITE]
-        yield claim, [Command("HDEL", "grades", some), Command("ZREM", "top", some)]

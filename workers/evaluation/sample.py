@@ -31,7 +31,9 @@ class Sample:
         return replace(self, **columns)
 
     def __add__(self, other: Self) -> Self:
-        joined = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in _COLUMNS}
+        joined: dict[str, Any] = {
+            n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in _COLUMNS
+        }
         return replace(self, **joined)
 
     @cached_property

@@ -63,11 +63,14 @@ class Baseline:
         fifth = GRADES * (below + up_to) // (2 * len(self.ranked))
         bounds = (-np.inf, np.inf) if self.rule == "sum" else ratings.scale
         allowed = ratings.sum_by_service(ratings.allowed).astype(np.int64)
+        grade = np.minimum(fifth + 1, GRADES)
+        next_fifth = np.append(self.ranked, np.nan)[grade * len(self.ranked) // GRADES]
         return Scores(
-            grade=np.minimum(fifth + 1, GRADES),
+            grade=grade,
             score=score,
             low=np.clip(score - INTERVAL_SDS * error, *bounds),
             high=np.clip(score + INTERVAL_SDS * error, *bounds),
             discounted=ratings.counts - allowed,
             provisional=allowed < ENOUGH_RATINGS,
+            next_grade_at=np.maximum(next_fifth, score),
         )

@@ -17,7 +17,8 @@ _SWEEPS = 3
 # A small category says little about its spread, so it starts from this many typical services.
 _TYPICAL_GROUPS = 3
 _TYPICAL_SHRINKAGE = 5.0
-_SHRINKAGE_RANGE = (1.0, 100.0)
+# With less than this, a few planted ratings could move a score further than they move the average.
+_SHRINKAGE_RANGE = (4.0, 100.0)
 # Even unanimous raters leave some doubt: a fifth of a star on a scale of five.
 _LEAST_NOISE = 0.05
 # A service's own spread is blended with this many ratings of the category's.
@@ -56,8 +57,8 @@ class Calibration:
         return cls(mean, noise, shrinkage, bias)
 
     def estimate(self, ratings: Ratings, weight: Floats) -> Estimate:
-        total, first, second = _moments(
-            ratings.service, ratings.services, ratings, weight, self.bias
+        total, first, second = _excused_moments(
+            ratings.starts, ratings.unit, weight, ratings.user, self.bias
         ).T
         score = (first + self.shrinkage * self.mean) / (total + self.shrinkage)
         scatter = second - 2 * score * first + score**2 * total
@@ -81,6 +82,27 @@ def _weighted_moments(
         moments[group[i], 0] += weight[i]
         moments[group[i], 1] += weight[i] * net
         moments[group[i], 2] += weight[i] * net * net
+    return moments
+
+
+@kernel
+def _excused_moments(
+    starts: Ints, value: Floats, weight: Floats, user: Ints, bias: Floats
+) -> Floats:
+    """A rater's bias may excuse a rating, by moving it towards the service's calibrated mean, but
+    never adds to its pull. Otherwise a harsh history would buy a louder top mark."""
+    moments = np.zeros((len(starts) - 1, 3))
+    for service in range(len(moments)):
+        total = centre = 0.0
+        for i in range(starts[service], starts[service + 1]):
+            total += weight[i]
+            centre += weight[i] * (value[i] - bias[user[i]])
+        centre = min(max(centre / max(total, 1e-12), 0.0), 1.0)
+        moments[service, 0] = total
+        for i in range(starts[service], starts[service + 1]):
+            net = min(max(value[i] - bias[user[i]], min(value[i], centre)), max(value[i], centre))
+            moments[service, 1] += weight[i] * net
+            moments[service, 2] += weight[i] * net * net
     return moments
 
 

@@ -15,14 +15,13 @@ Name = Literal["consensus", "smst", Rule]
 METHODS: tuple[Name, ...] = get_args(Name)
 
 
-def fit(ratings: Ratings, method: Name, counts: Ints | None = None) -> Model:
+def fit(ratings: Ratings, method: Name, counts: Ints | None = None) -> tuple[Model, Scores]:
     """`counts` are the services' co-association counts, where they are at hand."""
     if method == "consensus":
         return Consensus.fit(ratings)
-    if method == "smst":
-        return Smst.fit(ratings, counts)
-    return Baseline.fit(ratings, method)
+    model = Smst.fit(ratings, counts) if method == "smst" else Baseline.fit(ratings, method)
+    return model, model.score(ratings, np.arange(ratings.services))
 
 
 def grade(ratings: Ratings, method: Name = "consensus") -> Scores:
-    return fit(ratings, method).score(ratings, np.arange(ratings.services))
+    return fit(ratings, method)[1]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from workers.arrays import Flags, Floats, Ints
+from workers.manipulation.defence import Weighed
 from workers.ratings import Ratings
 
 GRADES = 5
@@ -27,6 +28,10 @@ class Scores:
     high: Floats
     discounted: Ints
     provisional: Flags
+    next_grade_at: Floats
+    """The score at which the grade would rise, other things equal. NaN where there is none."""
+    weighed: Weighed | None = None
+    """From methods that weigh the ratings."""
 
 
 class Model(Protocol):

@@ -74,7 +74,9 @@ class Smst:
         cluster = np.where(self.cluster[slots] == _UNPLACED, nearest, self.cluster[slots])
         # The paper may find any number of clusters; past five, neighbours share a grade.
         clusters = max(len(self.cluster_means), GRADES)
-        return replace(scores, grade=1 + cluster * GRADES // clusters)
+        return replace(
+            scores, grade=1 + cluster * GRADES // clusters, next_grade_at=scores.score * np.nan
+        )
 
 
 def _kept_rows(ratings: Ratings) -> Flags:

@@ -24,7 +24,8 @@ from workers.ratings import Ratings
 _SHARES = np.array([0.15, 0.33, 0.67, 0.85])
 # Borders stay this far from the middle, in units of one rating's noise, so that services which
 # raters cannot tell apart share a grade.
-_LEAST_OFFSETS = np.array([-0.45, -0.15, 0.15, 0.45])
+_LEAST_INNER_OFFSET, _LEAST_TIER_WIDTH = 0.15, 0.25
+_SIDES = np.array([-1, -1, 1, 1])
 # Each service stands for its whole interval, or many with one equal rating would pin a border.
 _NORMAL_SEPTILES = np.array([-1.465, -0.792, -0.366, 0.0, 0.366, 0.792, 1.465])
 # Scores closer than a twentieth of the scale count as the same vote.
@@ -39,6 +40,7 @@ _MEMBERSHIP_SHARPNESS = 0.1
 _VOTE_SHRINKAGE = 10
 # The pairs among twenty ratings. Divided by fewer, one short history could overrule a score.
 _LEAST_PAIRS = 190
+_BISECTIONS = 8
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,10 @@ class Tiers:
         points = estimate.score[:, None] + estimate.sd[:, None] * _NORMAL_SEPTILES
         middle = np.median(points)
         offsets = np.abs(np.quantile(points, _SHARES) - middle)
-        least = _LEAST_OFFSETS * calibration.noise
-        borders = middle + np.copysign(np.maximum(offsets, np.abs(least)), least)
+        # Near an end of the scale, as with J-shaped scores, the outer tier needs to stay in reach.
+        room = np.clip(2 * np.array([middle, 0, 0, 1 - middle]), [0.1, 0, 0, 0.1], 1)
+        least = (_LEAST_INNER_OFFSET + _LEAST_TIER_WIDTH * room) * calibration.noise
+        borders = middle + _SIDES * np.maximum(offsets, least)
 
         starts, rows = ratings.by_user
         ballots = (ratings.service[rows], ratings.levels(_VOTE_LEVELS)[rows], weight[rows])
@@ -69,24 +73,56 @@ class Tiers:
             pull = _NATS_PER_GAIN * trust[:, None] ** 2 * _gains(starts, *ballots, membership)
         return cls(borders, np.vstack([pull, np.zeros(GRADES)]))
 
-    def grade(self, estimate: Estimate, slots: Ints) -> Ints:
-        lean = _log_odds(estimate.score, estimate.sd, self.borders) + self.pull[slots]
-        grade: Ints = 1 + lean.argmax(axis=1)
-        return grade
+    def grade(self, estimate: Estimate, slots: Ints) -> tuple[Ints, Floats]:
+        """Each service's grade, and the score at which it would rise."""
+        return _grade(estimate.score, estimate.sd, self.borders, self.pull[slots])
+
+
+@kernel
+def _tier_odds(score: float, sd: float, borders: Floats, tier: int) -> float:
+    """Log odds, and minus infinity for a tier that the interval does not reach."""
+    lower = (borders[tier - 1] - score) / sd if tier else -np.inf
+    upper = (borders[tier] - score) / sd if tier < GRADES - 1 else np.inf
+    if lower >= _REACH_SDS or upper <= -_REACH_SDS:
+        return -np.inf
+    return math.log((math.erf(upper / math.sqrt(2)) - math.erf(lower / math.sqrt(2))) / 2)
 
 
 @kernel
 def _log_odds(score: Floats, sd: Floats, borders: Floats) -> Floats:
-    """Of each tier, with minus infinity for those that the interval does not reach."""
-    odds = np.full((len(score), GRADES), -np.inf)
+    odds = np.empty((len(score), GRADES))
     for s in range(len(score)):
         for tier in range(GRADES):
-            lower = (borders[tier - 1] - score[s]) / sd[s] if tier else -np.inf
-            upper = (borders[tier] - score[s]) / sd[s] if tier < GRADES - 1 else np.inf
-            if lower < _REACH_SDS and upper > -_REACH_SDS:
-                mass = (math.erf(upper / math.sqrt(2)) - math.erf(lower / math.sqrt(2))) / 2
-                odds[s, tier] = math.log(mass)
+            odds[s, tier] = _tier_odds(score[s], sd[s], borders, tier)
     return odds
+
+
+@kernel
+def _best_tier(score: float, sd: float, borders: Floats, pull: Floats) -> int:
+    best, best_lean = 0, -np.inf
+    for tier in range(GRADES):
+        lean = _tier_odds(score, sd, borders, tier) + pull[tier]
+        if lean > best_lean:
+            best, best_lean = tier, lean
+    return best
+
+
+@kernel
+def _grade(score: Floats, sd: Floats, borders: Floats, pull: Floats) -> tuple[Ints, Floats]:
+    grade, rises_at = np.empty(len(score), np.int64), np.empty(len(score))
+    for s in range(len(score)):
+        tier = _best_tier(score[s], sd[s], borders, pull[s])
+        grade[s], rises_at[s] = tier + 1, np.nan
+        if tier < GRADES - 1:
+            low, high = score[s], borders[tier] + _REACH_SDS * sd[s]
+            for _ in range(_BISECTIONS):
+                middle = (low + high) / 2
+                if _best_tier(middle, sd[s], borders, pull[s]) > tier:
+                    high = middle
+                else:
+                    low = middle
+            rises_at[s] = high if high <= 1 else np.nan
+    return grade, rises_at
 
 
 @kernel

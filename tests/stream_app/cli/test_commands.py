@@ -110,9 +110,37 @@ def test_up_keeps_its_data_and_stops_everything(cli, ratings, tmp_path):
                 socket.create_connection(("127.0.0.1", int(port)))
 
 
-def test_the_demo_shows_grades_changing():
+def test_the_demo_shows_live_grades_that_hold_under_attack():
     result = subprocess.run([*REPUTED, "demo", "--duration", "14"], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     rows = re.findall(r"^maple-books .*", result.stdout, re.MULTILINE)
     assert len(set(rows)) >= 3
-    assert "ATTACK" in result.stdout
+    target = re.search(r"ATTACK: (\S+)", result.stdout)[1]
+    assert f"ALERT: {target}: Too many high scores" in result.stdout
+    # Columns: service, grade, bar, score, interval, average.
+    before, *_, after = (
+        row.split() for row in re.findall(rf"^{target} +\d #.*", result.stdout, re.M)
+    )
+    assert float(after[5]) - float(before[5]) > 0.7
+    assert abs(float(after[3]) - float(before[3])) < 0.25
+    assert after[1] == before[1]
+
+
+def test_a_ruling_on_a_rating_goes_before_one_on_its_user_and_outlasts_edits(cli, tmp_path):
+    ratings, catalog = tmp_path / "ratings.csv", tmp_path / "catalog.csv"
+    ratings.write_text(
+        "user,item,score,date\nu,a,5,2026-05-01\nu,b,5,2026-05-01\nv,a,2,2026-05-01\n"
+    )
+    catalog.write_text(
+        "type,user,item,status,date\nmoderation,u,,blocked,2026-01-01\nmoderation,u,b,trusted,2026-01-01\n"
+    )
+    rows = json.loads(
+        cli("grade", ratings, "--catalog", catalog, "--method=average", "--format=json")[1]
+    )
+    assert {r["service_id"]: (r["score"], r["discounted"]) for r in rows} == {
+        "a": (2, 1),
+        "b": (5, 0),
+    }
+    assert (
+        "Blocked by a moderator" in cli("grade", ratings, "--catalog", catalog, "--explain", "a")[1]
+    )

@@ -1,6 +1,7 @@
 import itertools
 import tracemalloc
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -54,6 +55,13 @@ def recount(history):
     )
 
 
+def explained(ledger, settings):
+    graded = grade_all(ledger, settings, explain=True)
+    if graded.alike is None:
+        return records(graded)
+    return records(replace(graded, records=graded.records.join(graded.alike, on="service")))
+
+
 def assert_counts_equal_a_recount(ledger, history):
     expected = recount(history)
     for category in ledger.categories:
@@ -85,14 +93,14 @@ def test_order_batching_and_repeats_change_nothing(method, seats, history, seed)
 
     table, wanted = ledger.tables[RATINGS], standing(history)
     stored = table.events(np.arange(len(table))).filter(~pl.col("retracted"))
-    results = records(grade_all(ledger, chosen))
+    results = explained(ledger, chosen)
     if not wanted:
         assert (len(stored), results) == (0, {})
         return
     assert set(stored.iter_rows()) == set(frame(wanted).iter_rows())
     in_one_batch = Ledger(chosen, seats)
     in_one_batch.apply(RATINGS, frame(wanted))
-    assert results == records(grade_all(in_one_batch, chosen))
+    assert results == explained(in_one_batch, chosen)
 
 
 def test_a_refresh_tracks_the_most_rated_services():
@@ -111,7 +119,7 @@ def fitted(history):
     grader = Grader(ledger, SETTINGS)
     refresh = grader.prepare_refresh(ledger.categories)()
     grader.adopt(refresh)
-    return ledger, grader, records(refresh.graded.records)
+    return ledger, grader, records(refresh.graded)
 
 
 HISTORY = [rating(u, s, 1 + (u * s + s) % 5, time=1e9) for u in range(30) for s in range(8)]
@@ -121,9 +129,7 @@ def test_rescoring_takes_only_touched_services_and_scores_as_a_refresh_does():
     ledger, grader, refreshed = fitted(HISTORY)
     assert grader.prepare_rescore() is None
     ledger.apply(RATINGS, frame([HISTORY[3] | {"updated_at": 1.1e9}]))
-    assert records(grader.prepare_rescore()().records) == {
-        ("default", "3"): refreshed["default", "3"]
-    }
+    assert records(grader.prepare_rescore()()) == {("default", "3"): refreshed["default", "3"]}
 
 
 def test_what_is_touched_during_a_refresh_is_rescored_after_it():
@@ -140,10 +146,10 @@ def test_a_large_service_shows_each_rating_at_once_and_is_rescored_once_they_add
     ledger, grader, before = fitted([rating(u, "big", 3 + u % 3, time=1e9) for u in range(2000)])
     was = before["default", "big"]
     ledger.apply(RATINGS, frame([rating("a", "big", 3, time=1e9 + 60)]))
-    now = records(grader.prepare_rescore()().records)["default", "big"]
+    now = records(grader.prepare_rescore()())["default", "big"]
     assert now == was | {"ratings": 2001, "as_of": "2001-09-09T01:47:40Z"}
     ledger.apply(RATINGS, frame([rating(f"b{u}", "big", 3, time=1e9) for u in range(10)]))
-    assert records(grader.prepare_rescore()().records)["default", "big"]["score"] < was["score"]
+    assert records(grader.prepare_rescore()())["default", "big"]["score"] < was["score"]
 
 
 @pytest.mark.parametrize("first", [RATINGS, CATALOG], ids=lambda layout: f"{layout.name} first")
@@ -171,7 +177,7 @@ def test_200_000_services_and_a_user_with_50_000_ratings_take_memory_like_any_ra
     tracemalloc.start()
     ledger = Ledger(SETTINGS)
     feed(ledger, RATINGS, history.match_to_schema(RATINGS.schema, missing_columns="insert"))
-    results = grade_all(ledger, SETTINGS)
+    results = grade_all(ledger, SETTINGS, explain=True).records
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert (len(results), results["ratings"].sum()) == (200_000, len(history))

@@ -1,11 +1,14 @@
 import asyncio
 
+import numpy as np
 from redis.asyncio import Redis
 
 from stream_app.codec.layouts import RATINGS
 from stream_app.engine.grader import Grader
 from stream_app.engine.ledger import Ledger
+from stream_app.kafka.topics import Topology
 from stream_app.service.fence import Command, Fence
+from stream_app.service.intake import Intake
 from stream_app.service.publisher import Publisher
 from tests.events import frame, rating
 
@@ -42,8 +45,12 @@ def test_a_new_owner_waits_for_the_offsets_in_redis_and_then_writes_everything(d
         ledger = Ledger(deployment.settings)
         ledger.apply(RATINGS, frame(events))
         refresh = Grader(ledger, deployment.settings).prepare_refresh(ledger.categories)()
-        publisher = Publisher(redis, deployment.settings, TOPICS, ledger)
-        await publisher.publish(refresh.graded, refresh.categories, {"ratings": offset})
+        publisher = Publisher(
+            redis, Intake(deployment.settings, Topology(1, TOPICS), None, None), ledger
+        )
+        await publisher.publish(
+            refresh.graded, refresh.categories, {"ratings": offset}, np.ones(2, bool)
+        )
 
     async def scenario(redis):
         await publish(redis, [rating(1, "a", 5), rating(2, "a", 5), rating(1, "b", 2)], 3)

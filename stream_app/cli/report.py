@@ -1,0 +1,90 @@
+"""One service's grade and the reasons for it, as `get` and `grade --explain` print them."""
+
+from collections.abc import Iterator
+from typing import Self
+
+from pydantic_core import from_json
+
+from reputed.errors import ReputedError
+from reputed.results import Alike, Explanation, Grade, GradeChange
+from stream_app.files.printable import printable
+from stream_app.settings import Scale
+
+_BAR = 40
+_CAUSES = {
+    "ratings": "its own ratings",
+    "borders": "the rest of the category",
+    "moderation": "moderation",
+    "settings": "new settings",
+}
+
+
+class Report(Explanation, Grade):
+    category: str
+    service_id: str
+    alike: list[Alike]
+    history: list[GradeChange]
+
+    @classmethod
+    def of(
+        cls, record: dict[str, object], explanation: str, alike: str | None, history: str | None
+    ) -> Self:
+        lists = {"alike": from_json(alike or "[]"), "history": from_json(history or "[]")}
+        return cls.model_validate(record | from_json(explanation) | lists)
+
+    def show(self, form: str, scale: Scale) -> None:
+        if form == "json":
+            print(self.model_dump_json())
+        else:
+            print("\n".join(map(printable, self._lines(scale))))
+
+    def _lines(self, scale: Scale) -> Iterator[str]:
+        provisional = ", provisional" if self.provisional else ""
+        grade = f"grade {self.grade} of 5{provisional} ({self.source})"
+        yield f"{self.service_id} in {self.category}: {grade}"
+        yield f"  score    {self.score:.2f}, likely between {self.low:.2f} and {self.high:.2f}"
+        yield f"  average  {self.average:.2f} of {self.ratings:,} ratings"
+        if self.to_next_grade is not None:
+            yield f"  next     a score {self.to_next_grade:.2f} higher would raise the grade"
+        if self.as_of:
+            yield f"  newest   {self.as_of:%Y-%m-%d %H:%M} UTC"
+        yield ""
+        yield from self._histogram(scale)
+        sections = {
+            "Findings": [
+                f"{f.kind}: {f.reason} ({f.ratings:,} ratings"
+                + (f", {f.first_day} to {f.last_day})" if f.first_day else ")")
+                for f in self.findings
+            ],
+            f"Discounted ratings, the newest {len(self.discounted_ratings)}": [
+                f"{r.day or 'undated'}  {r.user_id}  score {r.score:g}, "
+                f"weight {r.weight:.2f}: {r.reason}"
+                for r in self.discounted_ratings
+            ],
+            "Rated alike": [f"{a.service_id} ({a.votes:,} equal scores)" for a in self.alike],
+            "History": [
+                f"{c.time:%Y-%m-%d %H:%M}  {c.previous} to {c.grade}, from {_CAUSES[c.cause]}"
+                for c in self.history
+            ],
+        }
+        for title, lines in sections.items():
+            if lines:
+                yield from ("", title, *(f"  {line}" for line in lines))
+
+    def _histogram(self, scale: Scale) -> Iterator[str]:
+        steps, per_mark = len(self.distribution), max(max(self.distribution) / _BAR, 1)
+        for step in reversed(range(steps)):
+            count, discounted = self.distribution[step], self.discounted_distribution[step]
+            score = scale.low + (scale.high - scale.low) * step / (steps - 1)
+            bar = "#" * round((count - discounted) / per_mark) + "." * round(discounted / per_mark)
+            note = f" ({discounted:,} discounted)" if discounted else ""
+            yield f"  {score:>6g}  {bar:<{_BAR + 1}} {count:,}{note}"
+
+
+def only_category(service: str, categories: list[str]) -> str:
+    if not categories:
+        raise ReputedError(f"There is no grade for {service!r}.")
+    if len(categories) > 1:
+        some = ", ".join(map(repr, sorted(categories)[:10]))
+        raise ReputedError(f"{service!r} has grades in {some}. Choose one with --category.")
+    return categories[0]

@@ -1,0 +1,82 @@
+"""Each service's explanation and "rated alike" list, as the JSON that Redis holds."""
+
+import numpy as np
+import polars as pl
+from pydantic_core import to_json
+
+from stream_app.engine.findings import Found, describe
+from stream_app.engine.frozen import Frozen, View
+from workers.arrays import Floats, Ints
+from workers.grading.alike import NEIGHBOURS, rated_alike
+from workers.grading.model import Scores
+from workers.manipulation.inquiry import NOTHING
+from workers.manipulation.shapes import LEVELS
+
+_NO_DETAILS = '"findings":[],"discounted_ratings":[]}'
+
+
+class Explainer:
+    """Gathers many categories, in the same order as their records."""
+
+    def __init__(self, frozen: Frozen) -> None:
+        self._frozen = frozen
+        self._numbers: list[Floats] = [np.empty((0, 2 + 2 * LEVELS))]
+        self._details: list[str] = []
+        self._alike: list[Ints] = []
+        self.found: list[Found] = []
+
+    def add(self, view: View, scores: Scores) -> None:
+        ratings, weighed = view.ratings, scores.weighed
+        suspect, notable = ~ratings.allowed, scores.discounted > 0
+        if weighed:
+            suspect |= weighed.verdicts.finding >= 0
+            notable |= weighed.verdicts.findings["cohort"][:, 0] != NOTHING
+        cell = ratings.service * LEVELS + ratings.levels(LEVELS)
+        histograms = [
+            np.bincount(cells, minlength=ratings.services * LEVELS).reshape(-1, LEVELS)
+            for cells in (cell, cell[suspect])
+        ]
+        average = ratings.sum_by_service(ratings.score) / ratings.counts
+        distance = scores.next_grade_at - scores.score
+        self._numbers.append(np.column_stack([average, distance, *histograms]))
+
+        details, today = [_NO_DETAILS] * ratings.services, int(ratings.day.max())
+        for slot in np.flatnonzero(notable).tolist():
+            found, listed = describe(view, weighed, suspect, slot, self._frozen.users, today)
+            both = {"findings": [entry.finding for entry in found], "discounted_ratings": listed}
+            details[slot] = to_json(both).decode()[1:]
+            self.found += found
+        self._details += details
+
+    def add_alike(self, view: View, tracked: Ints, counts: Ints) -> None:
+        others, votes = rated_alike(view.ratings, tracked, counts)
+        self._alike.append(np.column_stack([view.services, view.services[others], votes]))
+
+    def explanations(self) -> pl.Series:
+        numbers = np.concatenate(self._numbers)
+        counts = numbers[:, 2:].astype(np.int64)
+        table = pl.DataFrame(
+            {
+                "average": numbers[:, 0].round(4),
+                "to_next_grade": pl.Series(np.ceil(numbers[:, 1] * 100) / 100, nan_to_null=True),
+                "distribution": counts[:, :LEVELS],
+                "discounted_distribution": counts[:, LEVELS:],
+            }
+        )
+        opening = table.to_struct().struct.json_encode().str.head(-1)
+        return opening + "," + pl.Series(self._details, dtype=pl.String)
+
+    def alike(self) -> pl.DataFrame | None:
+        """Columns `service` and `alike`."""
+        if not self._alike:
+            return None
+        table = np.concatenate(self._alike)
+        entries = []
+        for place in range(1, 1 + NEIGHBOURS):
+            votes = pl.Series("votes", table[:, place + NEIGHBOURS])
+            entry = pl.struct(
+                self._frozen.services.names(table[:, place]).alias("service_id"), votes
+            )
+            entries.append(pl.when(votes > 0).then(entry.struct.json_encode()))
+        listed = pl.concat_str(entries, separator=",", ignore_nulls=True)
+        return pl.select(service=pl.Series(table[:, 0]), alike="[" + listed + "]")

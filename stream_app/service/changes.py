@@ -1,0 +1,93 @@
+"""The Redis commands that bring a category from what was last published to what is true now."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from reputed.names import PARTS
+from stream_app.engine.columns import Columns
+from stream_app.engine.interning import Ids
+from stream_app.engine.records import RECORD_FIELDS, Graded
+from stream_app.service.fence import Command
+from workers.arrays import Flags, Ints
+
+Write = tuple[int, list[Command]]
+"""A category's code, and commands that are applied together."""
+
+# One script holds Redis for a few milliseconds, so lookups go on between them.
+_SERVICES_PER_WRITE = 500
+_ABSENT = 0
+
+
+class Changes:
+    def __init__(self, services: Ids) -> None:
+        self._services = services
+        self._digests = Columns(record=(np.uint64, _ABSENT), alike=(np.uint64, _ABSENT))
+
+    def forget(self, categories: list[int]) -> None:
+        self._digests.grow_to(len(self._services))
+        unknown = np.isin(self._services.category, categories)
+        self._digests["record"][unknown] = self._digests["alike"][unknown] = _ABSENT
+
+    def since_last(self, graded: Graded, histories: list[tuple[int, str, str]]) -> Iterator[Write]:
+        self._digests.grow_to(len(self._services))
+        records, ids = graded.records, self._services
+        services = records["service"].to_numpy()
+        gone = np.setdiff1d(
+            graded.asked[self._digests["record"][graded.asked] != _ABSENT], services
+        )
+        self._digests["record"][gone] = self._digests["alike"][gone] = _ABSENT
+        for code in np.unique(ids.category[gone]).tolist():
+            yield from removals(code, ids.names(gone[ids.category[gone] == code]).to_list())
+
+        digest = records.select(*RECORD_FIELDS, "explanation").hash_rows()
+        changed = records.filter(self._differs("record", services, digest)).sort("code")
+        names, record = (
+            changed["service_id"],
+            changed[RECORD_FIELDS].to_struct().struct.json_encode(),
+        )
+        yield from _writes(
+            changed["code"],
+            grades=(names, record),
+            top=(changed["low"].cast(pl.String), names),
+            explanations=(names, changed["explanation"]),
+        )
+        if graded.alike is not None:
+            alike = graded.alike.join(records["service", "code", "service_id"], on="service")
+            differs = self._differs("alike", alike["service"].to_numpy(), alike["alike"].hash())
+            alike = alike.filter(differs).sort("code")
+            yield from _writes(alike["code"], alike=(alike["service_id"], alike["alike"]))
+        if histories:
+            codes, names, lists = map(pl.Series, zip(*sorted(histories), strict=True))
+            yield from _writes(codes, history=(names, lists))
+
+    def _differs(self, what: str, services: Ints, hashes: pl.Series) -> Flags:
+        digest = hashes.to_numpy() | np.uint64(1)
+        differs: Flags = digest != self._digests[what][services]
+        self._digests[what][services] = digest
+        return differs
+
+
+def removals(code: int, services: list[str]) -> Iterator[Write]:
+    for start in range(0, len(services), _SERVICES_PER_WRITE):
+        some = services[start : start + _SERVICES_PER_WRITE]
+        yield code, [Command("ZREM" if part == "top" else "HDEL", part, some) for part in PARTS[1:]]
+
+
+def _writes(codes: pl.Series, **parts: tuple[pl.Series, pl.Series]) -> Iterator[Write]:
+    """The rows are in order of category. Each part has a pair of arguments a row."""
+    arguments = {part: [b""] * (2 * len(codes)) for part in parts}
+    for part, pair in parts.items():
+        arguments[part][::2], arguments[part][1::2] = (s.cast(pl.Binary).to_list() for s in pair)
+    runs = np.unique(codes.to_numpy(), return_index=True, return_counts=True)
+    for code, first, count in zip(*(values.tolist() for values in runs), strict=True):
+        for start in range(first, first + count, _SERVICES_PER_WRITE):
+            rows = slice(2 * start, 2 * min(start + _SERVICES_PER_WRITE, first + count))
+            yield (
+                code,
+                [
+                    Command("ZADD" if part == "top" else "HSET", part, arguments[part][rows])
+                    for part in parts
+                ],
+            )

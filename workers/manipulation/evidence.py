@@ -1,0 +1,123 @@
+"""How much better than "all honest, and unchanged" each other story explains a service's ratings.
+
+Evidence is a log likelihood ratio in nats, with the service's unknown quality integrated out.
+"""
+
+import math
+
+import numpy as np
+
+from workers.arrays import Floats, kernel
+from workers.manipulation.shapes import LEVELS, PLANTED, PLANTED_SHARES, Shapes
+
+# No real service has quite the model's shape, so no number of ratings counts for more than this.
+_MOST_RATINGS = 300.0
+# Planted ratings are mostly at the very end of the scale. In the order of `PLANTED`.
+_SHAPE_PRIOR = np.log(np.array([0.35, 0.1, 0.05, 0.35, 0.1, 0.05]) / len(PLANTED_SHARES))
+# A term this many nats below the largest adds nothing to a sum.
+_NEGLIGIBLE = 12.0
+
+
+@kernel
+def _log_sum(terms: Floats) -> float:
+    top, total = terms.max(), 0.0
+    for term in terms:
+        if term > top - _NEGLIGIBLE:
+            total += math.exp(term - top)
+    return float(top + math.log(total))
+
+
+@kernel
+def _say(counts: Floats) -> float:
+    return float(1 / (1 + counts.sum() / _MOST_RATINGS))
+
+
+@kernel
+def _add_fit(fit: Floats, counts: Floats, say: float, table: Floats) -> None:
+    for level in range(LEVELS):
+        if counts[level] > 0:
+            for tilt in range(len(fit)):
+                fit[tilt] += say * counts[level] * table[level, tilt]
+
+
+@kernel
+def _fit(prior: Floats, counts: Floats, shapes: Shapes) -> Floats:
+    fit = prior.copy()
+    _add_fit(fit, counts, _say(counts), shapes.honest)
+    return fit
+
+
+@kernel
+def change_evidence(before: Floats, after: Floats, prior: Floats, shapes: Shapes) -> float:
+    """That the service had one quality before and another after."""
+    past = _fit(prior, before, shapes)
+    changed = _log_sum(past) + _log_sum(_fit(shapes.open_prior, after, shapes))
+    return changed - _log_sum(_fit(past, after, shapes))
+
+
+@kernel
+def volume_fit(size: float, total: float, share: float, dispersion: float) -> float:
+    """The log likelihood of a cohort's size given its share, against the share that fits best."""
+    seen = min(max(size / total, 1e-9), 1 - 1e-9)
+    divergence = seen * math.log(seen / share) + (1 - seen) * math.log((1 - seen) / (1 - share))
+    return -divergence * total / (1 + total * dispersion)
+
+
+@kernel
+def volume_evidence(
+    size: float, total: float, share: float, dispersion: float, rush: float, evidence: Floats
+) -> None:
+    """Fill in, for each planted share, the evidence from the cohort's size alone.
+
+    Planted ratings come on top of the usual ones, so they swell their cohort. So does an honest
+    rush, whose log prior is `rush`; hence size alone never proves an attack.
+    """
+    usual = volume_fit(size, total, share, dispersion)
+    honest = np.logaddexp(usual, rush) if size > share * total else usual
+    for i, planted in enumerate(PLANTED_SHARES):
+        swollen = share / (1 - planted * (1 - share))
+        fit = volume_fit(size, total, swollen, dispersion)
+        # A cohort far larger than even this explains is still best explained by the largest share.
+        if size > swollen * total:
+            fit = np.logaddexp(fit, rush if planted < 0.95 else 0.0)
+        evidence[i] = fit - honest
+
+
+@kernel
+def planting_evidence(
+    inside: Floats,
+    outside: Floats,
+    volume: Floats,
+    prior: Floats,
+    shapes: Shapes,
+    worthwhile: float,
+    planted: Floats,
+) -> float:
+    """That a share of the ratings `inside` was planted. Fills `planted` with the chance, if so,
+    that one at each level was. Gives up early where the evidence cannot reach `worthwhile`."""
+    rest, say = _fit(prior, outside, shapes), _say(inside)
+    honest = _log_sum(_fit(rest, inside, shapes))
+    best_possible, size = _log_sum(rest) + volume.max(), inside.sum()
+    for count in inside:
+        if count > 0:
+            best_possible += say * count * math.log(count / size)
+    if best_possible - honest < worthwhile:
+        return -np.inf
+
+    fits = np.empty((len(PLANTED), len(PLANTED_SHARES), len(prior)))
+    for shape in range(len(PLANTED)):
+        for share in range(len(PLANTED_SHARES)):
+            for tilt in range(len(prior)):
+                fits[shape, share, tilt] = rest[tilt] + volume[share] + _SHAPE_PRIOR[shape]
+            _add_fit(fits[shape, share], inside, say, shapes.mixed[shape, share])
+    total = _log_sum(fits.ravel())
+    if total - honest < worthwhile:
+        return -np.inf
+    planted[:] = 0
+    for (shape, share, tilt), fit in np.ndenumerate(fits):
+        if fit > total - _NEGLIGIBLE:
+            for level in range(LEVELS):
+                if PLANTED[shape, level]:
+                    chance = math.exp(fit - total - shapes.mixed[shape, share, level, tilt])
+                    planted[level] += chance * PLANTED_SHARES[share] * PLANTED[shape, level]
+    return total - honest

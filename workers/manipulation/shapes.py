@@ -1,0 +1,92 @@
+"""What honest scores look like in a category, and what planted ones look like anywhere.
+
+An honest service draws its scores from the category's base shape, tilted by the service's quality:
+P(level | tilt) is proportional to base[level] * exp(tilt * level). That one family covers
+bell-shaped and J-shaped categories, and needs so few numbers that a small one can supply them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from workers.arrays import Floats
+
+LEVELS = 5
+
+# Fine near the typical service, and wide enough for a unanimous one.
+_TILTS = 0.6 * np.sinh(np.linspace(-2.8, 2.8, 49))
+_TILT_WIDTHS = np.gradient(_TILTS)
+# All at one end, all one step from it, or half and half. The first three push down.
+PLANTED = np.array(
+    [
+        [1, 0, 0, 0, 0],
+        [0.5, 0.5, 0, 0, 0],
+        [0, 1, 0, 0, 0],
+        [0, 0, 0, 0, 1],
+        [0, 0, 0, 0.5, 0.5],
+        [0, 0, 0, 1, 0],
+    ]
+)
+PLANTED_SHARES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 0.998])
+
+_FITTED_SERVICES = 4_000
+# No service has more say in the base shape than this many ratings, so none can be used to bend it.
+_MOST_SAY = 60
+_ROUNDS = 12
+# A small category starts from this many services whose tilts spread this far.
+_TYPICAL_SERVICES, _TYPICAL_SPREAD = 3, 0.7
+_LEAST_SPREAD = 0.2
+_OUTLIERS = 0.05
+
+
+class Shapes(NamedTuple):
+    """Log probabilities, with the tilt as the last axis."""
+
+    honest: Floats
+    """By level."""
+    prior: Floats
+    """Of a service in this category."""
+    tolerant_prior: Floats
+    """The same, with room for one unlike any other."""
+    open_prior: Floats
+    """Of a service that has changed, and may have become anything."""
+    mixed: Floats
+    """By planted shape, planted share and level."""
+
+
+def fit_shapes(counts: Floats) -> Shapes:
+    """From each service's weight of ratings at each level, by expectation-maximisation."""
+    counts = counts[:: 1 + len(counts) // _FITTED_SERVICES]
+    counts = counts / np.maximum(counts.sum(axis=1, keepdims=True) / _MOST_SAY, 1)
+    sizes, seen = counts.sum(axis=1), counts.sum(axis=0) + 0.5
+    base, centre, spread = np.log(seen), 0.0, _TYPICAL_SPREAD
+    for _ in range(_ROUNDS):
+        honest = _tilted(base)
+        fit = np.einsum("sl,lt->st", counts, honest) + _normal(centre, spread)
+        posterior = np.exp(fit - fit.max(axis=1, keepdims=True))
+        posterior /= posterior.sum(axis=1, keepdims=True)
+        expected = np.exp(honest) @ np.einsum("s,st->t", sizes, posterior) + 0.5
+        base += np.log(seen / expected)
+        mass = np.einsum("s,st->t", sizes / (sizes + 10), posterior)
+        centre = float(mass @ _TILTS / (mass.sum() + _TYPICAL_SERVICES))
+        scatter = mass @ (_TILTS - centre) ** 2 + _TYPICAL_SERVICES * _TYPICAL_SPREAD**2
+        spread = max(np.sqrt(scatter / (mass.sum() + _TYPICAL_SERVICES)), _LEAST_SPREAD)
+
+    honest, share = _tilted(base), PLANTED_SHARES[:, None, None]
+    mixed = np.log((1 - share) * np.exp(honest) + share * PLANTED[:, None, :, None])
+    prior, open_prior = _normal(centre, spread), np.full(len(_TILTS), -np.log(len(_TILTS)))
+    tolerant_prior = _normalised(np.logaddexp(prior, open_prior + np.log(_OUTLIERS)))
+    return Shapes(honest, prior, tolerant_prior, open_prior, mixed)
+
+
+def _tilted(base: Floats) -> Floats:
+    return _normalised(base[:, None] + np.arange(LEVELS)[:, None] * _TILTS)
+
+
+def _normal(centre: float, spread: float) -> Floats:
+    return _normalised(np.log(_TILT_WIDTHS) - ((_TILTS - centre) / spread) ** 2 / 2)
+
+
+def _normalised(log_weights: Floats) -> Floats:
+    normalised: Floats = log_weights - np.logaddexp.reduce(log_weights, axis=0)
+    return normalised
