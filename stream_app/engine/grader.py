@@ -25,6 +25,8 @@ _UNSEEN = -1
 # time do not wait.
 _LARGE_SERVICE = 1_000
 _WORTH_RESCORING = 1 / 200
+# A refresh is handed on in parts of about a tenth of a second, so new ratings never queue behind it.
+_PART_SERVICES, _PART_RATINGS = 2_000, 200_000
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ class Grader:
             slot=(np.int32, _UNSEEN), scored=(np.int64, 0), shown=(np.int64, 0)
         )
         self._large: pl.DataFrame | None = None
+        self._adopted: Refresh | None = None
+        self._waiting: Ints = np.empty(0, np.int64)
 
     def prepare_refresh(self, categories: Collection[int]) -> Callable[[], Refresh]:
         ledger = self._ledger
@@ -84,8 +88,13 @@ class Grader:
         }
         return lambda: self._refresh(frozen, categories, tracked)
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether all of the last refresh has been handed on."""
+        return not len(self._waiting)
+
     def adopt(self, refresh: Refresh) -> None:
-        """Take a refresh's parameters. Services touched since it froze are due again."""
+        """Take a refresh's parameters. Its results come out with the next few rescorings."""
         self._grow()
         for category in refresh.categories:
             if category not in refresh.failures and (old := self.fits.pop(category, None)):
@@ -95,40 +104,64 @@ class Grader:
             self.fits[category] = fit
             self._users["slot"][fit.users] = np.arange(len(fit.users))
             self._services["slot"][fit.services] = np.arange(len(fit.services))
-        refitted = np.isin(self._ledger.services.category, list(refresh.fits))
-        for column in ("scored", "shown"):
-            self._services[column][refitted] = 0
-            self._services[column][refresh.graded.asked] = refresh.touches
-        self._remember_large(refresh.graded)
+        asked, shown = refresh.graded.asked, self._services["shown"]
+        newer = np.isin(self._ledger.services.category, list(refresh.fits))
+        newer[asked] = False
+        shown[newer] = 0
+        shown[asked] = np.maximum(shown[asked], refresh.touches)
+        self._adopted, self._waiting = refresh, np.arange(len(asked))
+        if self._large is None:
+            self._large = refresh.graded.records.clear()
 
     def prepare_rescore(self) -> Callable[[], Graded] | None:
         """None when nothing is due. Finish it before the next `adopt`."""
-        self._grow()
-        ledger = self._ledger
-        due = ledger.touches > self._services["shown"]
-        if due.any():
-            due &= np.isin(ledger.services.category, list(self.fits))
-        if not due.any():
+        if self._adopted is None or self._large is None:
             return None
-        self._services["shown"][due] = ledger.touches[due]
-        assert self._large is not None
+        self._grow()
+        ledger, services = self._ledger, self._services
+        due = ledger.touches > services["shown"]
+        if self.is_settled and not due.any():
+            return None
+        refreshed, outdated = self._next_part(self._adopted)
         large = self._large["service"].to_numpy()
-        changes = ledger.touches[large] - self._services["scored"][large]
+        changes = ledger.touches[large] - services["scored"][large]
         waits = due[large] & (changes < _WORTH_RESCORING * ledger.standing[large])
+        waits &= ~np.isin(large, refreshed.asked)
         recounted = self._large.filter(waits).with_columns(
             ratings=ledger.standing[large[waits]],
             as_of=iso_time(pl.lit(pl.Series(ledger.newest[large[waits]]))),
         )
+        due[outdated] = True
+        due &= np.isin(ledger.services.category, list(self.fits))
+        if not (due.any() or len(refreshed.asked)):
+            return None
+        services["shown"][due] = ledger.touches[due]
         due[large[waits]] = False
-        self._services["scored"][due] = ledger.touches[due]
+        services["scored"][due] = ledger.touches[due]
         frozen = ledger.freeze(due)
-        return lambda: self._rescore(frozen).then(Graded(large[waits], recounted))
+
+        def rescore() -> Graded:
+            graded = refreshed.then(self._rescore(frozen))
+            self._remember_large(graded)
+            return graded.then(Graded(large[waits], recounted))
+
+        return rescore
+
+    def _next_part(self, refresh: Refresh) -> tuple[Graded, Ints]:
+        """Some of the refresh's results, and the services among them touched since it froze."""
+        ledger, some = self._ledger, self._waiting[:_PART_SERVICES]
+        services, touches = refresh.graded.asked[some], refresh.touches[some]
+        outdated = ledger.touches[services] > touches
+        work = np.cumsum(ledger.standing[services] * outdated)
+        count = min(1 + int(np.searchsorted(work, _PART_RATINGS)), len(some))
+        self._waiting, services = self._waiting[count:], services[:count]
+        self._services["scored"][services] = touches[:count]
+        return refresh.graded.only(services), services[outdated[:count]]
 
     def _remember_large(self, graded: Graded) -> None:
+        assert self._large is not None
         large = Graded(graded.asked, graded.records.filter(pl.col("ratings") > _LARGE_SERVICE))
-        if self._large is not None:
-            large = Graded(graded.asked, self._large).then(large)
-        self._large = large.records
+        self._large = Graded(graded.asked, self._large).then(large).records
 
     def _grow(self) -> None:
         self._users.grow_to(len(self._ledger.users))
@@ -167,6 +200,4 @@ class Grader:
         for view in frozen.views(self._settings, self._users["slot"], users):
             slots = self._services["slot"][view.services]
             records.add(view, self.fits[view.category].model.score(view.ratings, slots))
-        graded = records.build(frozen.asked)
-        self._remember_large(graded)
-        return graded
+        return records.build(frozen.asked)

@@ -30,6 +30,11 @@ class Graded:
     alike: pl.DataFrame | None = None
     """Only a refresh has these lists."""
 
+    def only(self, services: Ints) -> "Graded":
+        """Without what was found, which is news only once."""
+        records = self.records.filter(np.isin(self.records["service"].to_numpy(), services))
+        return Graded(services, records, alike=self.alike if len(services) else None)
+
     def then(self, later: "Graded") -> "Graded":
         """What a later rescoring says of a service replaces what was said before."""
         current = ~np.isin(self.records["service"].to_numpy(), later.asked)

@@ -48,13 +48,15 @@ class Announcer:
             records["touches"].to_numpy() - rated_since if same_settings else _SETTINGS_CHANGED
         )
 
-    async def announce(
-        self, graded: Graded, quiet: Flags, catching_up: Flags
-    ) -> list[tuple[int, str, str]]:
+    async def alert(self, graded: Graded, catching_up: Flags) -> None:
+        """A category that is `catching_up` announces no old finding."""
+        if graded.found:
+            await self._send("alerts", list(self._alerts(graded, catching_up)))
+
+    async def announce_changes(self, graded: Graded, quiet: Flags) -> list[tuple[int, str, str]]:
         """Return the histories to store, each with its category's code and its service's id.
 
-        The flags are by category. A `quiet` one announces no grade change, and one that is
-        `catching_up` announces no old finding.
+        A category that is `quiet` announces none.
         """
         self._published.grow_to(len(self._ledger.services))
         changed = self._changed(graded)
@@ -74,12 +76,13 @@ class Announcer:
             changes.append(change.model_dump_json().encode())
             history = [change.model_dump(mode="json"), *history][:HISTORY_LENGTH]
             histories.append((row["code"], row["service_id"], json.dumps(history)))
-        alerts = list(self._alerts(graded, catching_up))
-        if changes or alerts:
-            await self._outputs.send("grade-changes", 0, changes)
-            await self._outputs.send("alerts", 0, alerts)
-            await self._outputs.confirm()
+        await self._send("grade-changes", changes)
         return histories
+
+    async def _send(self, kind: str, messages: list[bytes]) -> None:
+        if messages:
+            await self._outputs.send(kind, 0, messages)
+            await self._outputs.confirm()
 
     def _changed(self, graded: Graded) -> pl.DataFrame:
         records, published = graded.records, self._published

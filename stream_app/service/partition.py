@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from functools import reduce
 
 import numpy as np
 from redis.asyncio import Redis
@@ -12,12 +11,12 @@ from stream_app.codec.layouts import RATINGS, Layout
 from stream_app.engine.columns import Columns
 from stream_app.engine.grader import Grader, Refresh
 from stream_app.engine.ledger import Ledger
-from stream_app.engine.records import Graded
 from stream_app.kafka.faust_driver import Fetch
 from stream_app.service.checkpoints import Checkpoints
 from stream_app.service.intake import Intake
 from stream_app.service.loading import Loading
 from stream_app.service.publisher import Publisher
+from workers.arrays import Flags
 from workers.grading.model import TooLargeError
 
 log = logging.getLogger(__name__)
@@ -72,44 +71,45 @@ class Partition:
 
     async def refresh(self, behind: bool) -> bool:
         """Refresh the categories that are due, and leave the results for `publish`."""
-        if self._finished or not (due := self._due(behind)):
+        if self.has_results or self._loads_ending or not (due := self._due(behind)):
             return False
         started, last = time.monotonic(), self._last_refresh
         last["at"][due], last["changes"][due] = started, self._ledger.changes[due]
         stopped = self._loading.has_stopped(len(last))
-        self._loads_ending = [category for category in due if stopped[category] and not behind]
+        ending = [category for category in due if stopped[category] and not behind]
         self._finished = await asyncio.to_thread(self._grader.prepare_refresh(due))
+        self._loads_ending = ending
         # Refreshes take at most half the time, however short their interval.
         self._rested_at = 2 * time.monotonic() - started
         return True
 
-    async def publish(self) -> bool:
-        """Bring Redis up to date, and say whether a category now waits for its first refresh."""
-        refresh = self._finished
-        parts = []
-        if refresh:
+    @property
+    def has_results(self) -> bool:
+        return bool(self._finished) or not self._grader.is_settled
+
+    @property
+    def awaits_refresh(self) -> bool:
+        """Whether a category needs a refresh before anything of it can be published."""
+        return bool(self._to_claim)
+
+    async def publish(self) -> None:
+        if refresh := self._finished:
+            self._finished = None
+            self._to_claim.difference_update(refresh.categories)
             self._adopt(refresh)
-            parts.append(refresh.graded)
+            await self._publisher.take_over(refresh, dict(self.offsets), self._is_loading())
         offsets = dict(self.offsets)
-        try:
-            if rescore := self._grader.prepare_rescore():
-                parts.append(await asyncio.to_thread(rescore))
-            if parts:
-                complete = (
-                    [c for c in refresh.categories if c not in refresh.failures] if refresh else []
-                )
-                loading = self._loading.is_loading(len(self._ledger.category_names))
-                await self._publisher.publish(
-                    reduce(Graded.then, parts), complete, offsets, loading
-                )
-        finally:
-            if refresh:
-                self._to_claim.difference_update(refresh.categories)
-                self._loading.end(self._loads_ending)
-                self._finished = None
+        if rescore := self._grader.prepare_rescore():
+            graded = await asyncio.to_thread(rescore)
+            await self._publisher.publish(graded, offsets, self._is_loading())
+        if self._loads_ending and not self.has_results:
+            self._loading.end(self._loads_ending)
+            self._loads_ending = []
         await self._publisher.beat()
         await self._find_claimable()
-        return bool(self._to_claim)
+
+    def _is_loading(self) -> Flags:
+        return self._loading.is_loading(len(self._ledger.category_names))
 
     def _due(self, behind: bool) -> list[int]:
         ledger, last, now = self._ledger, self._last_refresh, time.monotonic()

@@ -1,18 +1,20 @@
 """The only writer of a partition's categories in Redis.
 
-A category is claimed once we have reached the offsets that Redis reflects, by a write of everything
-from a full refresh. Later writes carry only changes. A write that is refused, or whose fate is
+A category is claimed once we have reached the offsets that Redis reflects, and then everything
+is written from a full refresh. Later writes carry only changes. A write that is refused, or whose fate is
 unknown, gives the claim up, and the same path then refills an emptied or rolled-back Redis.
 """
 
+import contextlib
 import logging
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
 from redis.asyncio import Redis
 
+from stream_app.engine.grader import Refresh
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.records import Graded
 from stream_app.service.announcer import Announcer
@@ -46,34 +48,40 @@ class Publisher:
             if all(offsets[kind] >= offset for kind, offset in claim.offsets.items())
         }
 
-    async def publish(
-        self, graded: Graded, refreshed: Collection[int], offsets: dict[str, int], loading: Flags
-    ) -> None:
-        """`graded` has every service of the `refreshed` categories, so those can be claimed."""
-        category = self._ledger.services.category
+    async def take_over(self, refresh: Refresh, offsets: dict[str, int], loading: Flags) -> None:
+        """Claim the refreshed categories that are not ours yet, and announce what was found.
+
+        All of the refresh's results must then go through `publish`.
+        """
+        refreshed = [code for code in refresh.categories if code not in refresh.failures]
+        unclaimed = [code for code in refreshed if code not in self.claims]
+        with self._or_give_up(refreshed):
+            if unclaimed:
+                await self._write(await self._claim(unclaimed, refresh.graded, offsets), offsets)
+        catching_up = loading.copy()
+        catching_up[unclaimed] = True
+        await self._announcer.alert(self._ours(refresh.graded), catching_up)
+
+    async def publish(self, graded: Graded, offsets: dict[str, int], loading: Flags) -> None:
+        graded, category = self._ours(graded), self._ledger.services.category
+        # While history loads, the last refresh's parameters are too stale to raise an alarm.
+        news = [found for found in graded.found if not loading[category[found.service]]]
+        await self._announcer.alert(replace(graded, found=news), loading)
+        with self._or_give_up(np.unique(category[graded.asked]).tolist()):
+            histories = await self._announcer.announce_changes(graded, loading)
+            await self._write(list(self._changes.since_last(graded, histories)), offsets)
+
+    def _ours(self, graded: Graded) -> Graded:
+        ours = np.isin(self._ledger.services.category, list(self.claims))
+        records = graded.records.filter(ours[graded.records["service"].to_numpy()])
+        return replace(graded, asked=graded.asked[ours[graded.asked]], records=records)
+
+    @contextlib.contextmanager
+    def _or_give_up(self, categories: list[int]) -> Iterator[None]:
         try:
-            catching_up = loading.copy()
-            unclaimed = [code for code in refreshed if code not in self.claims]
-            catching_up[unclaimed] = True
-            writes = await self._claim(unclaimed, graded, offsets) if unclaimed else []
-            ours = np.isin(category, list(self.claims))
-            # While history loads, the last refresh's parameters are too stale to raise an alarm.
-            found = [
-                f
-                for f in graded.found
-                if not loading[code := category[f.service]] or code in refreshed
-            ]
-            graded = replace(
-                graded,
-                asked=graded.asked[ours[graded.asked]],
-                records=graded.records.filter(ours[graded.records["service"].to_numpy()]),
-                found=found,
-            )
-            histories = await self._announcer.announce(graded, loading, catching_up)
-            writes += self._changes.since_last(graded, histories)
-            await self._write(writes, offsets)
+            yield
         except BaseException:
-            for code in {*np.unique(category[graded.asked]).tolist(), *refreshed}:
+            for code in categories:
                 self.claims.pop(code, None)
             raise
 
@@ -102,6 +110,7 @@ class Publisher:
             pipeline.sadd(names.categories, claim.category)
             pipeline.hgetall(names.key(claim.category, "grades"))
         all_shown = (await pipeline.execute())[1::2]
+        ids = self._ledger.services
         by_category = graded.records.partition_by("code", as_dict=True) if any(all_shown) else {}
         writes: list[tuple[int, list[Command]]] = []
         for (code, claim), shown in zip(claims.items(), all_shown, strict=True):
@@ -110,7 +119,11 @@ class Publisher:
                 records = by_category.get((code,), graded.records.clear())
                 same_settings = claim.settings == self._settings.fingerprint(claim.category)
                 self._announcer.resume(records, shown, same_settings)
-                writes += removals(code, list(shown.keys() - set(records["service_id"])))
+                standing = (ids.category == code) & (self._ledger.standing > 0)
+                # Those that came after the refresh froze are about to be rescored.
+                standing[graded.asked] = False
+                ours = {*records["service_id"], *ids.names(np.flatnonzero(standing))}
+                writes += removals(code, list(shown.keys() - ours))
         self.claims |= claims
         self._changes.forget(list(claims))
         return writes

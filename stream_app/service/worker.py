@@ -25,7 +25,7 @@ from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_PUBLISH_SECONDS = 0.1
+_PUBLISH_SECONDS = 0.08
 # With more events than this waiting, catching up comes before fresh grades.
 _BEHIND_EVENTS = 20_000
 _BEHIND_REST_FACTOR = 4
@@ -159,7 +159,10 @@ class Worker:
             self._publish_now.clear()
             try:
                 for partition in list(self._partitions.values()):
-                    if await partition.publish():
+                    await partition.publish()
+                    if partition.has_results:
+                        self._publish_now.set()
+                    if partition.awaits_refresh:
                         self._refresh_now.set()
                 self._redis_error = None
             except RedisError as error:

@@ -21,10 +21,10 @@ from workers.grading.model import GRADES
 from workers.ratings import Ratings
 
 # The share of the category's services that lies below each border.
-_SHARES = np.array([0.15, 0.33, 0.67, 0.85])
+_SHARES = np.array([0.15, 0.33, 0.70, 0.85])
 # Borders stay this far from the middle, in units of one rating's noise, so that services which
 # raters cannot tell apart share a grade.
-_LEAST_INNER_OFFSET, _LEAST_TIER_WIDTH = 0.15, 0.25
+_LEAST_INNER_OFFSET, _LEAST_TIER_WIDTH = 0.15, 0.15
 _SIDES = np.array([-1, -1, 1, 1])
 # Each service stands for its whole interval, or many with one equal rating would pin a border.
 _NORMAL_SEPTILES = np.array([-1.465, -0.792, -0.366, 0.0, 0.366, 0.792, 1.465])
@@ -34,10 +34,10 @@ _VOTE_LEVELS = 21
 _REACH_SDS = 2.58
 # The next four trade agreement with raters against flicker, and were set on MovieLens 100K.
 _SWEEPS = 2
-_NATS_PER_GAIN = 2400.0
-_MEMBERSHIP_SHARPNESS = 0.1
+_NATS_PER_GAIN = 3200.0
+_MEMBERSHIP_SHARPNESS = 0.05
 # Votes count in full only for services with this many times the ratings that shrinkage adds.
-_VOTE_SHRINKAGE = 10
+_VOTE_SHRINKAGE = 20
 # The pairs among twenty ratings. Divided by fewer, one short history could overrule a score.
 _LEAST_PAIRS = 190
 _BISECTIONS = 8

@@ -119,6 +119,7 @@ def fitted(history):
     grader = Grader(ledger, SETTINGS)
     refresh = grader.prepare_refresh(ledger.categories)()
     grader.adopt(refresh)
+    grader.prepare_rescore()()
     return ledger, grader, records(refresh.graded)
 
 
@@ -139,7 +140,25 @@ def test_what_is_touched_during_a_refresh_is_rescored_after_it():
     grader.prepare_rescore()()
     grader.adopt(refresh())
     again = grader.prepare_rescore()().records
-    assert dict(again["service_id", "ratings"].iter_rows()) == {"2": 31, "unseen": 1}
+    assert dict(again["service_id", "ratings"].iter_rows()) == {
+        **dict.fromkeys("01234567", 30),
+        "2": 31,
+        "unseen": 1,
+    }
+
+
+def test_a_refresh_comes_out_in_parts_that_new_ratings_do_not_wait_for():
+    ledger = Ledger(SETTINGS)
+    ledger.apply(RATINGS, frame([rating("u", s, 3) for s in range(4500)]))
+    grader = Grader(ledger, SETTINGS)
+    grader.adopt(grader.prepare_refresh(ledger.categories)())
+    ledger.apply(RATINGS, frame([rating("v", 4499, 3)]))
+    parts = []
+    while rescore := grader.prepare_rescore():
+        parts.append(dict(rescore().records["service_id", "ratings"].iter_rows()))
+    assert len(parts) == 3
+    assert parts[0]["4499"] == 2
+    assert parts[0] | parts[1] | parts[2] == {str(s): 1 + (s == 4499) for s in range(4500)}
 
 
 def test_a_large_service_shows_each_rating_at_once_and_is_rescored_once_they_add_up():

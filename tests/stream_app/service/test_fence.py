@@ -48,9 +48,8 @@ def test_a_new_owner_waits_for_the_offsets_in_redis_and_then_writes_everything(d
         publisher = Publisher(
             redis, Intake(deployment.settings, Topology(1, TOPICS), None, None), ledger
         )
-        await publisher.publish(
-            refresh.graded, refresh.categories, {"ratings": offset}, np.ones(2, bool)
-        )
+        await publisher.take_over(refresh, {"ratings": offset}, np.ones(2, bool))
+        await publisher.publish(refresh.graded, {"ratings": offset}, np.ones(2, bool))
 
     async def scenario(redis):
         await publish(redis, [rating(1, "a", 5), rating(2, "a", 5), rating(1, "b", 2)], 3)
