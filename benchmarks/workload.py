@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from confluent_kafka import Producer
 
+from stream_app.codec.layouts import RATINGS
 from stream_app.local.stack import Stack, local_stack
 from stream_app.settings import Settings
 
@@ -39,6 +40,14 @@ def ratings(count: int, users: int, services: int, seed: int = 0) -> pl.DataFram
         score="score",
         time=int(time.time()) - np.sort(random.integers(0, 365 * 86_400, len(frame)))[::-1],
     )
+
+
+def as_events(frame: pl.DataFrame) -> pl.DataFrame:
+    micros = pl.col("time") * 1_000_000
+    frame = frame.with_columns(
+        pl.col("score").cast(pl.Float64), time=micros, updated_at=micros, retracted=False
+    )
+    return frame.match_to_schema(RATINGS.schema, missing_columns="insert")
 
 
 def messages(frame: pl.DataFrame) -> list[str]:

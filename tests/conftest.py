@@ -1,15 +1,13 @@
 import os
 import uuid
-from pathlib import Path
 
-import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+from benchmarks import datasets
 from stream_app.cli.main import main
 from stream_app.local.servers import local_servers
 from tests.deployment import Deployment
-from workers.evaluation.sample import Sample
 
 settings.register_profile(
     "seeded",
@@ -20,7 +18,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_DATA = Path(os.environ.get("REPUTED_DATA", Path(__file__).parents[2] / "shared" / "data"))
 _DATA_REQUIRED = "REPUTED_DATA_REQUIRED" in os.environ
 # The developer's own settings must not reach the tests.
 for name in [name for name in os.environ if name.startswith("REPUTED_")]:
@@ -29,16 +26,15 @@ for name in [name for name in os.environ if name.startswith("REPUTED_")]:
 
 @pytest.fixture(scope="session")
 def data():
-    if not _DATA.is_dir():
+    if not datasets.DATA.is_dir():
         outcome = pytest.fail if _DATA_REQUIRED else pytest.skip
-        outcome(f"no data sets in {_DATA}; see docs/development.md")
-    return _DATA.resolve()
+        outcome(f"no data sets in {datasets.DATA}; see docs/development.md")
+    return datasets.DATA
 
 
 @pytest.fixture(scope="session")
 def movielens(data):
-    user, film, score, time = np.loadtxt(data / "movielens-100k" / "u.data", np.int64).T
-    return Sample(user, film, score.astype(float), time // 86_400, np.zeros(len(user), bool))
+    return datasets.movielens()
 
 
 @pytest.fixture(scope="session")

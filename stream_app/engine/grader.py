@@ -8,25 +8,18 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
+from stream_app.engine.backlog import Backlog
 from stream_app.engine.columns import Columns
 from stream_app.engine.frozen import Frozen, View
 from stream_app.engine.ledger import Ledger
-from stream_app.engine.records import Graded, RecordBuilder, iso_time
+from stream_app.engine.records import Graded, RecordBuilder
 from stream_app.settings import Settings
 from workers.arrays import Ints
 from workers.grading import methods
 from workers.grading.model import Model
 
 _UNSEEN = -1
-# Rescoring reads all of a service's ratings. So that an event costs no more as they pile up, a
-# large service waits until this share of them has changed, or for the next refresh. Its count and
-# time do not wait.
-_LARGE_SERVICE = 1_000
-_WORTH_RESCORING = 1 / 200
-# A refresh is handed on in parts of about a tenth of a second, so new ratings never queue behind it.
-_PART_SERVICES, _PART_RATINGS = 2_000, 200_000
 
 
 @dataclass(frozen=True)
@@ -67,12 +60,8 @@ class Grader:
         self._ledger, self._settings, self._explain = ledger, settings, explain
         self.fits: dict[int, Fit] = {}
         self._users = Columns(slot=(np.int32, _UNSEEN))
-        self._services = Columns(
-            slot=(np.int32, _UNSEEN), scored=(np.int64, 0), shown=(np.int64, 0)
-        )
-        self._large: pl.DataFrame | None = None
-        self._adopted: Refresh | None = None
-        self._waiting: Ints = np.empty(0, np.int64)
+        self._services = Columns(slot=(np.int32, _UNSEEN))
+        self.backlog = Backlog(ledger)
 
     def prepare_refresh(self, categories: Collection[int]) -> Callable[[], Refresh]:
         ledger = self._ledger
@@ -88,11 +77,6 @@ class Grader:
         }
         return lambda: self._refresh(frozen, categories, tracked)
 
-    @property
-    def is_settled(self) -> bool:
-        """Whether all of the last refresh has been handed on."""
-        return not len(self._waiting)
-
     def adopt(self, refresh: Refresh) -> None:
         """Take a refresh's parameters. Its results come out with the next few rescorings."""
         self._grow()
@@ -104,64 +88,15 @@ class Grader:
             self.fits[category] = fit
             self._users["slot"][fit.users] = np.arange(len(fit.users))
             self._services["slot"][fit.services] = np.arange(len(fit.services))
-        asked, shown = refresh.graded.asked, self._services["shown"]
-        newer = np.isin(self._ledger.services.category, list(refresh.fits))
-        newer[asked] = False
-        shown[newer] = 0
-        shown[asked] = np.maximum(shown[asked], refresh.touches)
-        self._adopted, self._waiting = refresh, np.arange(len(asked))
-        if self._large is None:
-            self._large = refresh.graded.records.clear()
+        self.backlog.add_refresh(refresh.graded, refresh.touches, list(refresh.fits))
 
     def prepare_rescore(self) -> Callable[[], Graded] | None:
         """None when nothing is due. Finish it before the next `adopt`."""
-        if self._adopted is None or self._large is None:
+        if not (turn := self.backlog.next_turn(list(self.fits))):
             return None
         self._grow()
-        ledger, services = self._ledger, self._services
-        due = ledger.touches > services["shown"]
-        if self.is_settled and not due.any():
-            return None
-        refreshed, outdated = self._next_part(self._adopted)
-        large = self._large["service"].to_numpy()
-        changes = ledger.touches[large] - services["scored"][large]
-        waits = due[large] & (changes < _WORTH_RESCORING * ledger.standing[large])
-        waits &= ~np.isin(large, refreshed.asked)
-        recounted = self._large.filter(waits).with_columns(
-            ratings=ledger.standing[large[waits]],
-            as_of=iso_time(pl.lit(pl.Series(ledger.newest[large[waits]]))),
-        )
-        due[outdated] = True
-        due &= np.isin(ledger.services.category, list(self.fits))
-        if not (due.any() or len(refreshed.asked)):
-            return None
-        services["shown"][due] = ledger.touches[due]
-        due[large[waits]] = False
-        services["scored"][due] = ledger.touches[due]
-        frozen = ledger.freeze(due)
-
-        def rescore() -> Graded:
-            graded = refreshed.then(self._rescore(frozen))
-            self._remember_large(graded)
-            return graded.then(Graded(large[waits], recounted))
-
-        return rescore
-
-    def _next_part(self, refresh: Refresh) -> tuple[Graded, Ints]:
-        """Some of the refresh's results, and the services among them touched since it froze."""
-        ledger, some = self._ledger, self._waiting[:_PART_SERVICES]
-        services, touches = refresh.graded.asked[some], refresh.touches[some]
-        outdated = ledger.touches[services] > touches
-        work = np.cumsum(ledger.standing[services] * outdated)
-        count = min(1 + int(np.searchsorted(work, _PART_RATINGS)), len(some))
-        self._waiting, services = self._waiting[count:], services[:count]
-        self._services["scored"][services] = touches[:count]
-        return refresh.graded.only(services), services[outdated[:count]]
-
-    def _remember_large(self, graded: Graded) -> None:
-        assert self._large is not None
-        large = Graded(graded.asked, graded.records.filter(pl.col("ratings") > _LARGE_SERVICE))
-        self._large = Graded(graded.asked, self._large).then(large).records
+        frozen = self._ledger.freeze(turn.to_rescore)
+        return lambda: self.backlog.finish(turn, self._rescore(frozen))
 
     def _grow(self) -> None:
         self._users.grow_to(len(self._ledger.users))

@@ -85,7 +85,7 @@ class Partition:
 
     @property
     def has_results(self) -> bool:
-        return bool(self._finished) or not self._grader.is_settled
+        return bool(self._finished) or not self._grader.backlog.is_settled
 
     @property
     def awaits_refresh(self) -> bool:

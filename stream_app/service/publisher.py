@@ -1,8 +1,8 @@
 """The only writer of a partition's categories in Redis.
 
-A category is claimed once we have reached the offsets that Redis reflects, and then everything
-is written from a full refresh. Later writes carry only changes. A write that is refused, or whose fate is
-unknown, gives the claim up, and the same path then refills an emptied or rolled-back Redis.
+A category is claimed once we have reached the offsets that Redis reflects, and then everything is
+written from a full refresh. Later writes carry only changes. A write that is refused, or whose fate
+is unknown, gives the claim up, and the same path then refills an emptied or rolled-back Redis.
 """
 
 import contextlib

@@ -160,7 +160,7 @@ class Worker:
             try:
                 for partition in list(self._partitions.values()):
                     await partition.publish()
-                    if partition.has_results:
+                    if partition.has_results and not self._behind:
                         self._publish_now.set()
                     if partition.awaits_refresh:
                         self._refresh_now.set()

@@ -161,14 +161,21 @@ def test_a_refresh_comes_out_in_parts_that_new_ratings_do_not_wait_for():
     assert parts[0] | parts[1] | parts[2] == {str(s): 1 + (s == 4499) for s in range(4500)}
 
 
-def test_a_large_service_shows_each_rating_at_once_and_is_rescored_once_they_add_up():
-    ledger, grader, before = fitted([rating(u, "big", 3 + u % 3, time=1e9) for u in range(2000)])
-    was = before["default", "big"]
-    ledger.apply(RATINGS, frame([rating("a", "big", 3, time=1e9 + 60)]))
-    now = records(grader.prepare_rescore()())["default", "big"]
-    assert now == was | {"ratings": 2001, "as_of": "2001-09-09T01:47:40Z"}
-    ledger.apply(RATINGS, frame([rating(f"b{u}", "big", 3, time=1e9) for u in range(10)]))
-    assert records(grader.prepare_rescore()())["default", "big"]["score"] < was["score"]
+def test_past_the_budget_a_slightly_changed_service_shows_its_count_first(monkeypatch):
+    monkeypatch.setattr("stream_app.engine.backlog._BUDGET_RATINGS", 250)
+    history = [rating(u, s, 3 + u % 3, time=1e9) for u in range(200) for s in "abc"]
+    ledger, grader, before = fitted(history)
+    changes = {"a": 1, "b": 2, "c": 5}
+    new = [rating(-1 - u, s, 3, time=1e9 + 60) for s in changes for u in range(changes[s])]
+    ledger.apply(RATINGS, frame(new))
+
+    now = records(grader.prepare_rescore()())
+    recounted = {"ratings": 201, "as_of": "2001-09-09T01:47:40Z"}
+    assert now["default", "a"] == before["default", "a"] | recounted
+    assert all(now["default", s]["score"] < before["default", s]["score"] for s in "bc")
+    [later] = records(grader.prepare_rescore()()).values()
+    assert later["score"] < before["default", "a"]["score"]
+    assert grader.prepare_rescore() is None
 
 
 @pytest.mark.parametrize("first", [RATINGS, CATALOG], ids=lambda layout: f"{layout.name} first")
@@ -186,16 +193,15 @@ def test_removed_services_and_erased_users_count_nowhere(first):
 
 
 def test_200_000_services_and_a_user_with_50_000_ratings_take_memory_like_any_ratings():
-    spread = workload.ratings(400_000, 100_000, 2_000).select("user_id", "service_id", "score")
-    each = pl.select(service_id=pl.format("service-{}", pl.int_range(200_000)), score=4)
-    each = each.with_columns(user_id=pl.format("heavy-{}", pl.int_range(200_000) // 50_000))
-    history = pl.concat([spread, each], how="diagonal_relaxed").with_columns(
-        pl.col("score").cast(pl.Float64), category=pl.lit("c"), retracted=False
+    spread = workload.ratings(400_000, 100_000, 2_000)
+    each = spread[:200_000].with_columns(
+        service_id=pl.format("service-{}", pl.int_range(200_000)),
+        user_id=pl.format("heavy-{}", pl.int_range(200_000) // 50_000),
     )
-    history = history.with_columns(time=pl.lit(0, pl.Int64), updated_at=pl.lit(0, pl.Int64))
+    history = workload.as_events(pl.concat([spread, each]))
     tracemalloc.start()
     ledger = Ledger(SETTINGS)
-    feed(ledger, RATINGS, history.match_to_schema(RATINGS.schema, missing_columns="insert"))
+    feed(ledger, RATINGS, history)
     results = grade_all(ledger, SETTINGS, explain=True).records
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()

@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from benchmarks import datasets
+from benchmarks.manipulation import of
 from workers.evaluation import scenarios
 from workers.evaluation.accuracy import held_out
 from workers.evaluation.attacks import FURTHER, STANDARD, attacked, pick_targets, shift_ratio
 from workers.evaluation.experiments import SCORE_SHIFT, under_attack
-from workers.evaluation.marketplace import FIRST_DAY, Marketplace
+from workers.evaluation.marketplace import FIRST_DAY
 from workers.evaluation.sample import Sample
 from workers.grading.methods import grade
 from workers.manipulation.defence import Defence
@@ -29,7 +31,7 @@ AT_MOST = {
 
 @pytest.fixture(scope="module")
 def sparse():
-    return Marketplace(2000).ratings(60_000)
+    return datasets.sparse()
 
 
 @pytest.fixture(params=["movielens", "sparse"])
@@ -40,10 +42,6 @@ def sample(request):
 @pytest.fixture
 def random():
     return np.random.default_rng(0)
-
-
-def of(sample, services, field="score", method="consensus"):
-    return getattr(grade(sample.ratings, method), field)[np.searchsorted(sample.services, services)]
 
 
 def shifts(sample, kinds, sizes):
@@ -123,12 +121,8 @@ def test_an_honest_rush_is_not_flagged(sample, random):
 
 
 def test_fraudsters_on_bitcoin_otc_score_low(data):
-    folder = data / "bitcoin-otc"
-    rater, rated, score, time = np.loadtxt(folder / "soc-sign-bitcoinotc.csv", delimiter=",").T
-    traders = Sample(rater, rated, score, time // 86_400, rater < 0, (-10, 10))
-    trader, honest = np.loadtxt(folder / "otc_gt.csv", delimiter=",").T
-    known = np.isin(trader, rated)
-    assert roc_auc_score(honest[known], of(traders, trader[known])) >= 0.985
+    traders, labelled, honest = datasets.bitcoin_otc()
+    assert roc_auc_score(honest, of(traders, labelled)) >= 0.985
     assert np.mean(grade(traders.ratings).discounted > 0) <= 0.02
 
 
