@@ -78,9 +78,8 @@ def main() -> None:
         print(name, {key: round(float(np.mean([r[key] for r in runs])), 4) for key in runs[0]})
     traders, labelled, honest = datasets.bitcoin_otc()
     for method in ("consensus", "average"):
-        print(
-            f"Bitcoin OTC, {method}: AUC {roc_auc_score(honest, of(traders, labelled, method=method)):.4f}"
-        )
+        auc = roc_auc_score(honest, of(traders, labelled, method=method))
+        print(f"Bitcoin OTC, {method}: AUC {auc:.4f}")
     print(f"Bitcoin OTC, any discounted: {np.mean(grade(traders.ratings).discounted > 0):.2%}")
     attack_table(samples)
 

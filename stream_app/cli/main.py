@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import signal
@@ -20,6 +21,8 @@ _LOCAL = [name for name in _SETTINGS if name not in ("kafka", "redis")]
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     # These libraries log every retry. We report what matters ourselves, once.
     logging.getLogger("kafka").setLevel(logging.CRITICAL)

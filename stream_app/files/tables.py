@@ -43,6 +43,8 @@ def read_table(path: Path, layout: Layout, options: FileOptions) -> pl.DataFrame
         if content.startswith(b"PAR1"):
             return _parquet(content, layout, options)
         content = content.removeprefix(codecs.BOM_UTF8)
+        if b"\n" not in content:
+            content = content.replace(b"\r", b"\n")
         if not content or content.isspace():
             raise ReputedError("the file is empty")
         if re.match(rb"\s*\[\s*\{", content):

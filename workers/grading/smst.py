@@ -127,6 +127,11 @@ def _best_partition(members: Floats, votes: Floats) -> Ints:
     heaviest_first = ends[np.lexsort((ends[:, 1], ends[:, 0], -weight))]
     # Undoing the cuts, last first, meets every partition. The heaviest edge is cut last.
     partitions, ics, ecs = _merge(members.astype(np.int32), votes, heaviest_first[:-1].copy())
+    # One cluster has no pairs, and so no ECS. It is the answer only when no cut gives more.
+    if (several := ~np.isnan(ecs)).any():
+        partitions, ics, ecs = partitions[several], ics[several], ecs[several]
+    else:
+        ecs[:] = 0
     quality = _rescaled(ics) - _rescaled(ecs)
     best: Ints = partitions[np.flatnonzero(quality >= quality.max() - _TOLERANCE)[-1]]
     return best
@@ -226,4 +231,4 @@ def _similarities(label: Ints, votes: Floats, clusters: int) -> tuple[float, flo
             within += 2 * same * share[x] / (size[label[x]] - 1)
         between += other * share[x]
     groups = np.count_nonzero(size[:-1])
-    return within / groups, between / max(groups * (groups - 1) / 2, 1)
+    return within / groups, between / (groups * (groups - 1) / 2)

@@ -38,6 +38,7 @@ VARIANTS = {
     "clean": CLEAN,
     "gzip": gzip.compress(CLEAN.encode()),
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
     "tabs": CLEAN.replace(",", "\t"),
     "spaces": CLEAN.replace(",", " "),
     "padded": CLEAN.replace(",", " , "),

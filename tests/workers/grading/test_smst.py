@@ -57,6 +57,8 @@ def literal(table):
                 groups[held.index(max(held))].append(x)
         candidates.append([group for group in groups if group])
 
+    candidates = [c for c in candidates if len(c) > 1] or candidates
+
     def scaled(values):
         return [(v - min(values)) / ((max(values) - min(values)) or 1) for v in values]
 
