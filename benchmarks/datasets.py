@@ -31,3 +31,38 @@ def bitcoin_otc() -> tuple[Sample, np.ndarray, np.ndarray]:
 
 def sparse(seed: int = 0, verified_share: float = 0.0) -> Sample:
     return Marketplace(2000, seed, verified_share).ratings(60_000)
+
+
+def qws() -> tuple[np.ndarray, np.ndarray]:
+    """The nine measures only: the next column, and the order of the rows, give the class away."""
+    lines = (DATA / "qws" / "qws1.txt").read_text(encoding="latin-1").splitlines()
+    table = np.array([line.split(",")[:11] for line in lines if line[:1].isdigit()], float)
+    table = np.random.default_rng(0).permutation(table)
+    return table[:, :9], 5 - table[:, 10].astype(int)
+
+
+def red_wine() -> tuple[np.ndarray, np.ndarray]:
+    """Without duplicates, in four grades: up to 4, 5, 6, and from 7."""
+    path = DATA / "wine_quality_red" / "winequality-red.csv"
+    table = np.unique(np.loadtxt(path, delimiter=";", skiprows=1), axis=0)
+    return table[:, :-1], np.clip(table[:, -1], 4, 7).astype(int) - 3
+
+
+def sentences() -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    domains = {}
+    for path in sorted((DATA / "sentiment_sentences").glob("*.txt")):
+        rows = [line.rsplit("\t", 1) for line in path.read_bytes().decode().split("\n") if line]
+        texts, labels = zip(*rows, strict=True)
+        domains[path.name.split("_")[0]] = np.array(texts, object), np.array(labels, int)
+    return domains
+
+
+def enron() -> tuple[np.ndarray, np.ndarray]:
+    """Mails as their words' numbers, and the five commonest labels."""
+    rows = (DATA / "enron" / "enron.arff").read_text().split("@data")[1].strip().splitlines()
+    table = np.zeros((len(rows), 1001 + 53), int)
+    for mail, row in enumerate(rows):
+        table[mail, [int(entry.split()[0]) for entry in row.strip("{}").split(",") if entry]] = 1
+    texts = [" ".join(f"w{word}" for word in np.flatnonzero(words)) for words in table[:, :1001]]
+    labels = table[:, 1001:]
+    return np.array(texts, object), labels[:, np.argsort(-labels.sum(axis=0))[:5]]

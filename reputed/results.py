@@ -27,9 +27,9 @@ class Grade(Result):
     provisional: bool
     """True while there is too little evidence."""
     source: str
-    """The method that set the grade."""
+    """What set the grade: a grading method, `profile`, or `prior` when nothing could."""
     as_of: datetime | None
-    """The time of the service's newest rating. Null when none has a known time."""
+    """The time of its newest rating or transaction. Null when none has a known time."""
 
 
 class Finding(Result):
@@ -54,10 +54,50 @@ class DiscountedRating(Result):
     reason: str
 
 
+class Driver(Result):
+    """A measure that sets a service apart."""
+
+    measure: str
+    value: float
+    usual: float
+    """The category's median."""
+    effect: float
+    """About how many grades it adds."""
+
+
+class Profile(Result):
+    grade: int | None
+    """The profile model's. Null when the category has no useful model."""
+    consensus_grade: int | None
+    learned_from: Literal["labels", "consensus"] | None
+    measures: dict[str, float]
+    drivers: list[Driver]
+
+
+class Contradiction(Result):
+    user_id: str
+    score: float
+    text: str
+    """Its first 200 characters."""
+
+
+class Reviews(Result):
+    texts: int
+    """How many were read."""
+    shares: dict[str, float]
+    """Of those, by label. Sentiment is the label `negative`."""
+    borrowed: list[str]
+    """The labels that were learned with another category's help, and so feed no grade."""
+    contradictions: int
+    """How many texts contradict their stars."""
+    contradicting: list[Contradiction]
+    """The newest five."""
+
+
 class Explanation(Result):
     """A service's record in the `explanations` hash."""
 
-    average: float
+    average: float | None
     """The plain average of all its ratings."""
     to_next_grade: float | None
     """How far the score must rise for a better grade. Null when no score would give one."""
@@ -67,6 +107,8 @@ class Explanation(Result):
     findings: list[Finding]
     discounted_ratings: list[DiscountedRating]
     """The newest twenty."""
+    profile: Profile | None = None
+    reviews: Reviews | None = None
 
 
 class Alike(Result):

@@ -5,6 +5,7 @@ import json
 import math
 import re
 import tomllib
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 from urllib.parse import urlsplit
@@ -50,6 +51,12 @@ def _brokers(value: str) -> str:
         if not address or int(address[1]) > 65535:
             raise ValueError("should be HOST:PORT, or several with commas between")
     return value
+
+
+def _installed(model: str) -> str:
+    if not find_spec("sentence_transformers"):
+        raise ValueError("needs the extra: pip install 'reputed[embeddings]'")
+    return model
 
 
 def _directory(value: Any) -> Any:
@@ -98,8 +105,17 @@ class Settings(BaseSettings):
     scales: dict[str, ScaleSetting] = {}
     """Scales for single categories, by name."""
 
+    profile_method: Literal["ordinal", "dst"] = "ordinal"
+    """How to grade from transactions and labels: ordinal or dst."""
+    text_method: Literal["default", "tl-svm"] = "default"
+    """How to read review texts: default or tl-svm."""
+    embeddings: Annotated[str, AfterValidator(_installed)] | None = None
+    """A sentence-transformers model to read review texts with, in place of n-grams."""
+
     refresh: Annotated[float, Field(gt=0)] = 30
     """Seconds between full refreshes of a category that has changed."""
+    retrain: Annotated[float, Field(gt=0)] | None = None
+    """Seconds between retrainings of its profile and text models. Unset means four refreshes."""
     checkpoint: Annotated[float, Field(gt=0)] = 15
     """Seconds between checkpoints of a partition that has changed."""
     partitions: Annotated[int, Field(ge=1, le=10_000)] = 6
@@ -127,6 +143,10 @@ class Settings(BaseSettings):
         return Names(self.namespace)
 
     @property
+    def retrain_seconds(self) -> float:
+        return self.retrain or 4 * self.refresh
+
+    @property
     def redis_address(self) -> str:
         """Where Redis is, without the password, for messages."""
         url = urlsplit(self.redis.get_secret_value())
@@ -144,7 +164,15 @@ class Settings(BaseSettings):
 
     def fingerprint(self, category: str) -> str:
         """Equal for two workers exactly when they are set to grade the category alike."""
-        grading = json.dumps([self.method, str(self.scale_of(category))])
+        grading = json.dumps(
+            [
+                self.method,
+                str(self.scale_of(category)),
+                self.profile_method,
+                self.text_method,
+                self.embeddings,
+            ]
+        )
         return hashlib.sha256(grading.encode()).hexdigest()[:16]
 
 

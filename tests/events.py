@@ -30,5 +30,5 @@ def graded(events, settings=SETTINGS):
 
 
 def records(graded):
-    rows = graded.records.drop("code", "service", "touches").iter_rows(named=True)
+    rows = graded.records.drop("code", "service", "touches", "newest").iter_rows(named=True)
     return {(row.pop("category"), row.pop("service_id")): row for row in rows}

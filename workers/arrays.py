@@ -44,3 +44,8 @@ def _scatter(keys: Ints, free: Ints, order: Ints) -> Ints:
         result[free[keys[i]]] = order[i]
         free[keys[i]] += 1
     return result
+
+
+def spread(rows: Ints, most: int) -> Ints:
+    """At most so many of the rows, evenly spaced."""
+    return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]

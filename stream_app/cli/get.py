@@ -8,13 +8,18 @@ from reputed.events import DEFAULT_CATEGORY
 from reputed.names import Names
 from stream_app.cli.report import Report, only_category
 from stream_app.redis_client import redis_client
-from stream_app.settings import Settings, parse_scale
+from stream_app.settings import Scale, Settings, parse_scale
 
 
 def run(arguments: Namespace, settings: Settings) -> None:
-    service, names = arguments.service, settings.names
+    report, scale = look_up(arguments.service, arguments.category, settings)
+    report.show(arguments.format, scale)
+
+
+def look_up(service: str, category: str | None, settings: Settings) -> tuple[Report, Scale]:
+    names = settings.names
     with redis_client(settings) as redis:
-        category = arguments.category or _category_of(service, redis, names)
+        category = category or _category_of(service, redis, names)
         pipeline = redis.pipeline()
         pipeline.hget(names.key(category, "meta"), "scale")
         for part in ("grades", "explanations", "alike", "history"):
@@ -23,7 +28,7 @@ def run(arguments: Namespace, settings: Settings) -> None:
     if record is None:
         raise ReputedError(f"There is no grade for {service!r} in category {category!r}.")
     record = json.loads(record) | {"category": category, "service_id": service}
-    Report.of(record, *details).show(arguments.format, parse_scale(scale))
+    return Report.of(record, *details), parse_scale(scale)
 
 
 def _category_of(service: str, redis: Redis, names: Names) -> str:

@@ -24,7 +24,12 @@ def run(arguments: Namespace, settings: Settings) -> None:
         report.show(arguments.format, settings.scale_of(report.category))
     else:
         best_first = graded.records.sort(
-            "category", "grade", "score", "service_id", descending=[False, True, True, False]
+            "category",
+            "grade",
+            "score",
+            "service_id",
+            descending=[False, True, True, False],
+            nulls_last=True,
         )
         write(best_first.select("category", "service_id", *RECORD_FIELDS), arguments.format)
 
@@ -34,6 +39,7 @@ def _report(graded: Graded, service: str, category: str | None) -> Report:
     if category:
         rows = rows.filter(pl.col("category") == category)
     only_category(service, rows["category"].to_list())
-    assert graded.alike is not None
-    row = rows.join(graded.alike, on="service").row(0, named=True)
-    return Report.of(row, row["explanation"], row["alike"], None)
+    if graded.alike is not None:
+        rows = rows.join(graded.alike, on="service", how="left")
+    row = rows.row(0, named=True)
+    return Report.of(row, row["explanation"], row.get("alike"), None)

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from dataclasses import replace
 
-from stream_app.codec.layouts import CATALOG, RATINGS
+from stream_app.codec.layouts import CATALOG, RATINGS, TRANSACTIONS
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.offline import feed
 from stream_app.files.headers import FileOptions
@@ -16,7 +16,11 @@ def read_ledger(arguments: Namespace, settings: Settings) -> Ledger:
     ledger, options = Ledger(settings), FileOptions.of(arguments)
     # --columns and --rename are about the file of ratings.
     plain = replace(options, columns=(), rename={})
-    files = [(arguments.file, RATINGS, options), (arguments.catalog, CATALOG, plain)]
+    files = [
+        (arguments.file, RATINGS, options),
+        (arguments.transactions, TRANSACTIONS, plain),
+        (arguments.catalog, CATALOG, plain),
+    ]
     for path, layout, how in files:
         if path:
             with progress(f"Reading {path}"):

@@ -16,6 +16,7 @@ from reputed.names import INPUTS
 from stream_app.settings import Settings, load_settings
 
 _SETTINGS = [name for name in Settings.model_fields if name != "scales"]
+_GRADING = ["method", "scale", "profile_method", "text_method", "embeddings"]
 _LOCAL = [name for name in _SETTINGS if name not in ("kafka", "redis")]
 
 
@@ -68,7 +69,7 @@ def _parser() -> argparse.ArgumentParser:
 
     demo = command("demo", "Watch a simulated marketplace being graded live.", _LOCAL)
     demo.add_argument("--duration", type=_seconds, metavar="SECONDS", help="Stop after this long.")
-    demo.add_argument("--seed", type=_seed, default=0, help="Picks the marketplace.")
+    demo.add_argument("--seed", type=_whole, default=0, help="Picks the marketplace.")
     _add_servers(demo, "a temporary one", 0, 0)
 
     up = command("up", "Run Kafka, Redis and a worker on this machine.", _LOCAL)
@@ -88,7 +89,18 @@ def _parser() -> argparse.ArgumentParser:
     get.add_argument("--category", help="Needed when the service is in several.")
     get.add_argument("--format", choices=("table", "json"), default="table")
 
-    grade = command("grade", "Grade a file of ratings, with no servers.", ["method", "scale"])
+    label = command(
+        "label",
+        "Teach the profile model: grade the services that it suggests, or one you name.",
+        ["kafka", "redis", "namespace"],
+    )
+    label.add_argument("service", nargs="?", metavar="SERVICE")
+    label.add_argument("grade", nargs="?", type=int, choices=range(1, 6), metavar="GRADE")
+    label.add_argument("--category")
+    label.add_argument("--count", type=_whole, default=10, help="How many to suggest, up to 20.")
+    label.add_argument("--list", action="store_true", help="Only print the suggestions.")
+
+    grade = command("grade", "Grade a file of ratings, with no servers.", _GRADING)
     grade.add_argument("--explain", metavar="SERVICE", help="Give the reasons for one grade.")
 
     evaluate = command("evaluate", "Compare the methods on your own ratings.", ["scale"])
@@ -98,9 +110,12 @@ def _parser() -> argparse.ArgumentParser:
         metavar="HTML",
         help="Where to write the report. [reputed-evaluation.html]",
     )
-    evaluate.add_argument("--seed", type=_seed, default=0, help="Picks the splits and the attacks.")
+    evaluate.add_argument(
+        "--seed", type=_whole, default=0, help="Picks the splits and the attacks."
+    )
     for reader in (grade, evaluate):
         reader.add_argument("--format", choices=("table", "csv", "json"), default="table")
+        reader.add_argument("--transactions", type=Path, metavar="FILE", help="Transactions.")
         reader.add_argument("--catalog", type=Path, metavar="FILE", help="Catalog events.")
         _add_file(reader)
     return parser
@@ -145,7 +160,7 @@ def _renames(text: str) -> list[tuple[str, str]]:
     return [(name.strip(), field.strip()) for name, _, field in pairs]
 
 
-def _seed(text: str) -> int:
+def _whole(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError("should be a whole number from 0")
     return int(text)

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic_core import from_json
 
 from reputed.errors import ReputedError
-from reputed.results import Alike, Explanation, Grade, GradeChange
+from reputed.results import Alike, Explanation, Grade, GradeChange, Profile, Reviews
 from stream_app.files.printable import printable
 from stream_app.settings import Scale
 
@@ -42,15 +42,18 @@ class Report(Explanation, Grade):
         provisional = ", provisional" if self.provisional else ""
         grade = f"grade {self.grade} of 5{provisional} ({self.source})"
         yield f"{self.service_id} in {self.category}: {grade}"
-        yield f"  score    {self.score:.2f}, likely between {self.low:.2f} and {self.high:.2f}"
-        yield f"  average  {self.average:.2f} of {self.ratings:,} ratings"
-        if self.to_next_grade is not None:
+        if self.ratings:
+            yield f"  score    {self.score:.2f}, likely between {self.low:.2f} and {self.high:.2f}"
+            yield f"  average  {self.average:.2f} of {self.ratings:,} ratings"
+        if self.to_next_grade is not None and self.source != "profile":
             yield f"  next     a score {self.to_next_grade:.2f} higher would raise the grade"
         if self.as_of:
             yield f"  newest   {self.as_of:%Y-%m-%d %H:%M} UTC"
-        yield ""
-        yield from self._histogram(scale)
+        if self.ratings:
+            yield from ("", *self._histogram(scale))
         sections = {
+            "Profile": list(_profile_lines(self.profile)) if self.profile else [],
+            "Reviews": list(_review_lines(self.reviews)) if self.reviews else [],
             "Findings": [
                 f"{f.kind}: {f.reason} ({f.ratings:,} ratings"
                 + (f", {f.first_day} to {f.last_day})" if f.first_day else ")")
@@ -79,6 +82,27 @@ class Report(Explanation, Grade):
             bar = "#" * round((count - discounted) / per_mark) + "." * round(discounted / per_mark)
             note = f" ({discounted:,} discounted)" if discounted else ""
             yield f"  {score:>6g}  {bar:<{_BAR + 1}} {count:,}{note}"
+
+
+def _profile_lines(profile: Profile) -> Iterator[str]:
+    if profile.grade:
+        rival = (
+            f"; by its ratings alone, {profile.consensus_grade}" if profile.consensus_grade else ""
+        )
+        yield f"grade {profile.grade} by its profile, learned from {profile.learned_from}{rival}"
+    for d in profile.drivers:
+        yield f"{d.effect:+.1f} grades: {d.measure} is {d.value:g}, usually {d.usual:g}"
+    yield ", ".join(f"{name} {value:g}" for name, value in profile.measures.items())
+
+
+def _review_lines(reviews: Reviews) -> Iterator[str]:
+    for label, share in reviews.shares.items():
+        borrowed = " (borrowed from another category)" if label in reviews.borrowed else ""
+        yield f"{label}: {share:.0%} of {reviews.texts:,} texts{borrowed}"
+    if reviews.contradictions:
+        yield f"{reviews.contradictions:,} contradict their stars, such as:"
+    for review in reviews.contradicting:
+        yield f"  {review.user_id}  score {review.score:g}: {review.text}"
 
 
 def only_category(service: str, categories: list[str]) -> str:

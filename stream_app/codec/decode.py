@@ -90,6 +90,7 @@ def _python_type(column: Column) -> Any:
             "flag": bool,
             "number": float,
             "text": str,
+            "choice": str,
         }
         return plain[column.kind]
     names = column.limits["propertyNames"]

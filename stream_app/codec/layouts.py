@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 
 from reputed.events import CatalogEvent, Event, Rating, Transaction
 
-Kind = Literal["id", "instant", "flag", "number", "text", "json"]
+Kind = Literal["id", "instant", "flag", "number", "text", "choice", "json"]
 
 DTYPES: dict[Kind, type[pl.DataType]] = {
     "id": pl.String,
@@ -21,6 +21,7 @@ DTYPES: dict[Kind, type[pl.DataType]] = {
     "flag": pl.Boolean,
     "number": pl.Float64,
     "text": pl.String,
+    "choice": pl.String,
     "json": pl.String,
 }
 _KINDS: dict[frozenset[str], Kind] = {
@@ -80,7 +81,7 @@ def _columns(model_schema: dict[str, Any]) -> tuple[Column, ...]:
     for name, schema in model_schema.get("properties", {}).items():
         forms = [form for form in schema.get("anyOf", [schema]) if form.get("type") != "null"]
         kind = _KINDS.get(frozenset(form.get("type") for form in forms), "json")
-        columns.append(Column(name, kind, forms[0]))
+        columns.append(Column(name, "choice" if "enum" in forms[0] else kind, forms[0]))
     return tuple(columns)
 
 

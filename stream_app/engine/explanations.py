@@ -13,6 +13,10 @@ from workers.manipulation.inquiry import NOTHING
 from workers.manipulation.shapes import LEVELS
 
 _NO_DETAILS = '"findings":[],"discounted_ratings":[]}'
+UNRATED = (
+    f'{{"average":null,"to_next_grade":null,"distribution":{[0] * LEVELS},'
+    f'"discounted_distribution":{[0] * LEVELS},{_NO_DETAILS}'
+)
 
 
 class Explainer:
@@ -27,9 +31,8 @@ class Explainer:
 
     def add(self, view: View, scores: Scores) -> None:
         ratings, weighed = view.ratings, scores.weighed
-        suspect, notable = ~ratings.allowed, scores.discounted > 0
+        suspect, notable = scores.suspect(ratings), scores.discounted > 0
         if weighed:
-            suspect |= weighed.verdicts.finding >= 0
             notable |= weighed.verdicts.findings["cohort"][:, 0] != NOTHING
         cell = ratings.service * LEVELS + ratings.levels(LEVELS)
         histograms = [

@@ -7,6 +7,8 @@ import numpy as np
 
 from reputed.times import DAY
 from stream_app.engine.interning import Ids
+from stream_app.engine.lessons import Lessons
+from stream_app.engine.tallies import Snapshot
 from stream_app.settings import Settings
 from workers.arrays import Flags, Floats, Ints, group_starts, sort_by
 from workers.ratings import Ratings, by_service_and_day
@@ -21,6 +23,8 @@ class View:
     users: Ints
     """The ledger's code of each rating's user."""
     time: Ints
+    aspects: Ints | None
+    text: Ints | None
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,12 @@ class Frozen:
     time: Ints
     verified: Flags
     ruling: Ints
+    profiled: set[int]
+    """The categories whose grades take in more than ratings. The rest is there only for them."""
+    tallies: Snapshot | None
+    aspects: Ints | None
+    text: Ints | None
+    lessons: Lessons
 
     def canonical_views(self, settings: Settings) -> Iterator[View]:
         """Users and services go in the order of their ids, so that even the rounding of sums is
@@ -82,8 +92,18 @@ class Frozen:
                 ruling=self.ruling.take(rows),
                 scale=settings.scale_of(self.category_names[category]),
             )
+            aspects, text = (
+                None if column is None or category not in self.profiled else column.take(rows)
+                for column in (self.aspects, self.text)
+            )
             yield View(
-                category, ratings, services[first:end], self.user.take(rows), self.time.take(rows)
+                category,
+                ratings,
+                services[first:end],
+                self.user.take(rows),
+                self.time.take(rows),
+                aspects,
+                text,
             )
 
 

@@ -9,11 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stream_app.codec.layouts import RATINGS
 from stream_app.engine.backlog import Backlog
 from stream_app.engine.columns import Columns
 from stream_app.engine.frozen import Frozen, View
 from stream_app.engine.ledger import Ledger
+from stream_app.engine.measures import Rated
+from stream_app.engine.profiler import Profiler, Training
 from stream_app.engine.records import Graded, RecordBuilder
+from stream_app.engine.reviews import Shelf
+from stream_app.engine.tracking import track_most_rated
 from stream_app.settings import Settings
 from workers.arrays import Ints
 from workers.grading import methods
@@ -28,7 +33,6 @@ class Fit:
     users: Ints
     """The ledger's codes, in the model's order."""
     services: Ints
-    ratings: int
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Refresh:
     graded: Graded
     touches: Ints
     """How many changes each graded service had had."""
+    training: Training
 
 
 @dataclass(frozen=True)
@@ -56,17 +61,26 @@ class Tracked:
 
 
 class Grader:
-    def __init__(self, ledger: Ledger, settings: Settings, explain: bool = True) -> None:
+    def __init__(
+        self, ledger: Ledger, settings: Settings, explain: bool = True, shelf: Shelf | None = None
+    ) -> None:
         self._ledger, self._settings, self._explain = ledger, settings, explain
         self.fits: dict[int, Fit] = {}
         self._users = Columns(slot=(np.int32, _UNSEEN))
         self._services = Columns(slot=(np.int32, _UNSEEN))
         self.backlog = Backlog(ledger)
+        self._profiler = Profiler(settings, shelf or Shelf(), explain)
 
-    def prepare_refresh(self, categories: Collection[int]) -> Callable[[], Refresh]:
+    def prepare_refresh(
+        self, categories: Collection[int], retrain: Collection[int] | None = None
+    ) -> Callable[[], Refresh]:
+        """`retrain` is those whose profile and text models are due as well: by default, all."""
+        training = Training(set(categories if retrain is None else retrain))
         ledger = self._ledger
-        frozen = ledger.freeze(np.isin(ledger.services.category, list(categories)))
-        ledger.track_most_rated(frozen)
+        frozen = ledger.freeze(
+            np.isin(ledger.services.category, list(categories)), bool(training.categories)
+        )
+        track_most_rated(ledger.coassociation, ledger.tables[RATINGS], frozen)
         rated = np.flatnonzero(frozen.counts)
         seated = rated[ledger.coassociation.is_tracked(rated)]
         seated = seated[np.argsort(ledger.services.category[seated], kind="stable")]
@@ -75,7 +89,7 @@ class Grader:
             code: Tracked(services, ledger.coassociation.counts(services))
             for code, services in zip(codes.tolist(), np.split(seated, firsts)[1:], strict=True)
         }
-        return lambda: self._refresh(frozen, categories, tracked)
+        return lambda: self._refresh(frozen, categories, tracked, training)
 
     def adopt(self, refresh: Refresh) -> None:
         """Take a refresh's parameters. Its results come out with the next few rescorings."""
@@ -88,6 +102,7 @@ class Grader:
             self.fits[category] = fit
             self._users["slot"][fit.users] = np.arange(len(fit.users))
             self._services["slot"][fit.services] = np.arange(len(fit.services))
+        self._profiler.learned |= refresh.training.learned
         self.backlog.add_refresh(refresh.graded, refresh.touches, list(refresh.fits))
 
     def prepare_rescore(self) -> Callable[[], Graded] | None:
@@ -103,10 +118,14 @@ class Grader:
         self._services.grow_to(len(self._ledger.services))
 
     def _refresh(
-        self, frozen: Frozen, categories: Collection[int], tracked: dict[int, Tracked]
+        self,
+        frozen: Frozen,
+        categories: Collection[int],
+        tracked: dict[int, Tracked],
+        training: Training,
     ) -> Refresh:
         records = RecordBuilder(frozen, self._settings.method, self._explain)
-        fits, failures = {}, {}
+        fits, failures, rated = {}, {}, {}
         for view in frozen.canonical_views(self._settings):
             ratings = view.ratings
             slots, counts = tracked[view.category].in_order_of(view)
@@ -119,20 +138,24 @@ class Grader:
                 failures[view.category] = error
                 continue
             records.add(view, scores)
+            if view.category in frozen.profiled:
+                rated[view.category] = Rated(view, scores)
             if records.explainer:
                 records.explainer.add_alike(view, slots, counts)
             users = np.empty(ratings.users, np.int32)
             users[ratings.user] = view.users
-            fits[view.category] = Fit(model, users, view.services, len(ratings))
+            fits[view.category] = Fit(model, users, view.services)
         done = ~np.isin(frozen.services.category[frozen.asked], list(failures))
-        graded = records.build(frozen.asked[done])
-        return Refresh(categories, fits, failures, graded, frozen.touches[done])
+        graded = self._profiler.complete(records.build(frozen.asked[done]), frozen, rated, training)
+        return Refresh(categories, fits, failures, graded, frozen.touches[done], training)
 
     def _rescore(self, frozen: Frozen) -> Graded:
         records = RecordBuilder(frozen, self._settings.method, self._explain)
-        users = np.zeros(len(frozen.category_names), np.int64)
+        users, rated = np.zeros(len(frozen.category_names), np.int64), {}
         users[list(self.fits)] = [len(fit.users) for fit in self.fits.values()]
         for view in frozen.views(self._settings, self._users["slot"], users):
             slots = self._services["slot"][view.services]
-            records.add(view, self.fits[view.category].model.score(view.ratings, slots))
-        return records.build(frozen.asked)
+            scores = self.fits[view.category].model.score(view.ratings, slots)
+            records.add(view, scores)
+            rated[view.category] = Rated(view, scores)
+        return self._profiler.complete(records.build(frozen.asked), frozen, rated, Training())

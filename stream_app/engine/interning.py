@@ -37,9 +37,16 @@ class PairIndex:
         if 2 * most > len(self._slots):
             self._slots = np.full(1 << (3 * most).bit_length(), _EMPTY, np.int32)
             _refill(self._slots, self.pairs)
+        return self._look_up(first, second, True)
+
+    def find(self, first: Ints, second: Ints) -> Ints:
+        """-1 for a pair not seen."""
+        return self._look_up(first, second, False)
+
+    def _look_up(self, first: Ints, second: Ints, add: bool) -> Ints:
         wanted = np.column_stack([first, second]).astype(self._dtype, copy=False)
         room = self._halves["half"].reshape(-1, 2)
-        codes, self._count = _intern(self._slots, room, self._count, wanted)
+        codes, self._count = _intern(self._slots, room, self._count, wanted, add)
         return codes
 
 
@@ -61,7 +68,7 @@ def _refill(slots: Ints, pairs: Ints) -> None:
 
 
 @kernel
-def _intern(slots: Ints, pairs: Ints, count: int, wanted: Ints) -> tuple[Ints, int]:
+def _intern(slots: Ints, pairs: Ints, count: int, wanted: Ints, add: bool) -> tuple[Ints, int]:
     mask = len(slots) - 1
     codes = np.empty(len(wanted), np.int32)
     # Most pairs are in their home slot. Reads that do not depend on each other wait for memory
@@ -82,7 +89,7 @@ def _intern(slots: Ints, pairs: Ints, count: int, wanted: Ints) -> tuple[Ints, i
         while code != _EMPTY and (pairs[code, 0] != first or pairs[code, 1] != second):
             slot = (slot + 1) & mask
             code = slots[slot]
-        if code == _EMPTY:
+        if code == _EMPTY and add:
             code = slots[slot] = count
             pairs[count, 0], pairs[count, 1] = first, second
             count += 1

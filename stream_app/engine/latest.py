@@ -1,6 +1,6 @@
 """A table in which the latest event under each key stands, whatever the order of arrival."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ _STORAGE: dict[Kind, tuple[DTypeLike, Any]] = {
     "instant": (np.int64, -1),
     "flag": (np.int8, -1),
     "number": (np.float64, np.nan),
+    "choice": (np.int8, -1),
     "text": (object, None),
     "json": (object, None),
 }
@@ -27,11 +28,19 @@ _STORAGE: dict[Kind, tuple[DTypeLike, Any]] = {
 class LatestTable:
     """One row per key. Retractions keep their row, so that a stale edit cannot undo them.
 
-    Ids are stored as codes, a null flag as -1 and a null number as NaN. The column `saved_in` has
+    Ids and choices are stored as codes, with -1 for null, and a null number as NaN. `saved_in` has
     the number of the checkpoint that holds the row as it stands, or `UNSAVED`.
     """
 
-    def __init__(self, layout: Layout, categories: Ids, ids: Mapping[str, Ids]) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        categories: Ids,
+        ids: Mapping[str, Ids],
+        on_change: "Callable[[LatestTable, Ints, int], None]",
+    ) -> None:
+        """`on_change` gets the rows with -1 just before they change, and with 1 just after."""
+        self._on_change = on_change
         self.layout = layout
         self._categories = categories
         self._ids = ids
@@ -49,6 +58,10 @@ class LatestTable:
             return self._keys.pairs[:, self.layout.key.index(name)]
         return self._columns[name]
 
+    def has(self, name: str) -> bool:
+        """False while the column is all null."""
+        return name in self._columns
+
     def upsert(self, events: pl.DataFrame, categories: Ints) -> Ints:
         """Apply events, given their categories' codes, and return the rows that changed."""
         key = [self._ids[name].intern(categories, events[name]) for name in self.layout.key]
@@ -57,19 +70,23 @@ class LatestTable:
         winners = self._winners(events, rows)
         if len(winners) < len(rows):
             events, rows, categories = events[winners], rows[winners], categories[winners]
+        self._on_change(self, rows, -1)
         for column in self._stored:
             values = events[column.name]
             if column.name in self._columns or values.null_count() < len(values):
                 self[column.name][rows] = self._to_storage(column, values, categories)
         self["saved_in"][rows] = UNSAVED
+        self._on_change(self, rows, 1)
         return rows
 
     def withdraw(self, rows: Ints) -> None:
+        self._on_change(self, rows, -1)
         for column in self._stored:
             if column.name in self.layout.content and column.name in self._columns:
                 self[column.name][rows] = _STORAGE[column.kind][1]
         self["retracted"][rows] = True
         self["saved_in"][rows] = UNSAVED
+        self._on_change(self, rows, 1)
 
     def events(self, rows: Ints) -> pl.DataFrame:
         """The rows as a frame that `upsert` takes."""
@@ -107,6 +124,9 @@ class LatestTable:
             return self._ids[column.name].intern(categories, values)
         if column.kind == "flag":
             return values.cast(pl.Int8).fill_null(-1).to_numpy()
+        if column.kind == "choice":
+            numbers = values.cast(pl.Enum(column.limits["enum"])).to_physical()
+            return numbers.cast(pl.Int8).fill_null(-1).to_numpy()
         return values.to_numpy()
 
     def _from_storage(self, column: Column, rows: Ints) -> pl.Series:
@@ -117,6 +137,8 @@ class LatestTable:
             return self._ids[column.name].names(values)
         if column.kind == "flag":
             return pl.Series(values > 0).set(pl.Series(values < 0), None)
+        if column.kind == "choice":
+            return pl.Series([*column.limits["enum"], None]).gather(values)
         if values.dtype == object:
             return pl.Series(values.tolist(), dtype=pl.String)
         return pl.Series(values, nan_to_null=True)

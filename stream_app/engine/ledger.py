@@ -6,15 +6,18 @@ The categories share the tables, so a batch costs the same however many of them 
 import numpy as np
 import polars as pl
 
-from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, LAYOUTS, RATINGS, Layout
+from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, LAYOUTS, RATINGS, TRANSACTIONS, Layout
 from stream_app.engine.coassociation import CoAssociation
 from stream_app.engine.columns import Columns
 from stream_app.engine.frozen import Frozen
 from stream_app.engine.interning import Ids
 from stream_app.engine.latest import LatestTable
+from stream_app.engine.lessons import Lessons
 from stream_app.engine.rulings import Rulings
+from stream_app.engine.tallies import Tallies
+from stream_app.engine.tracking import recount
 from stream_app.settings import Settings
-from workers.arrays import Flags, Ints, group_starts, kernel
+from workers.arrays import Flags, Ints, kernel
 from workers.grading import smst
 
 # The counts of a category take at most 130 kB. Only `smst` needs more: all of its services.
@@ -31,7 +34,8 @@ class Ledger:
         ids = {"user_id": self.users, "service_id": self.services}
         ids |= {"transaction_id": Ids(), "key": Ids()}
         self.tables = {
-            layout: LatestTable(layout, self._categories, ids) for layout in LAYOUTS.values()
+            layout: LatestTable(layout, self._categories, ids, self._count)
+            for layout in LAYOUTS.values()
         }
         self.coassociation = CoAssociation(
             seats or (smst.MAX_SERVICES if settings.method == "smst" else TRACKED_SERVICES)
@@ -40,8 +44,11 @@ class Ledger:
         self._per_service = Columns(
             touches=(np.int64, 0), standing=(np.int64, 0), newest=(np.int64, 0)
         )
-        self._per_rating = Columns(stands=(np.int8, 0))
-        self._per_category = Columns(changes=(np.int64, 0))
+        self._lessons, self._tallies = Lessons(), Tallies(self.services)
+        self._uses_profiles = settings.method == "consensus"
+        self._per_category = Columns(
+            changes=(np.int64, 0), profiled=(np.bool_, False), needs_training=(np.bool_, False)
+        )
         # Code 0 is taken, so that it never counts as a category of its own.
         self._intern_categories(pl.Series([EVERY_CATEGORY]))
 
@@ -61,13 +68,23 @@ class Ledger:
 
     @property
     def newest(self) -> Ints:
-        """The latest time of any rating that each service has had."""
+        """The latest time of any event that each service has had."""
         return self._per_service["newest"]
 
     @property
     def changes(self) -> Ints:
         """How many changes each category has had."""
         return self._per_category["changes"]
+
+    @property
+    def profiled(self) -> Flags:
+        """Which categories have had a transaction, a label or a text."""
+        return self._per_category["profiled"]
+
+    @property
+    def needs_training(self) -> Flags:
+        """Set by a new label, and when a category is first profiled. Whoever trains clears it."""
+        return self._per_category["needs_training"]
 
     def apply(self, layout: Layout, events: pl.DataFrame) -> Ints:
         """Apply valid events in any order, and return the rows of their table that changed."""
@@ -77,15 +94,11 @@ class Ledger:
         table = self.tables[layout]
         rows = table.upsert(events, self._intern_categories(events["category"]))
         if layout is CATALOG:
-            self._apply_rulings(table.events(rows))
-        elif layout is RATINGS:
-            self._ratings_changed(rows)
-        else:
-            self._touch(np.empty(0, np.int32))
+            self._apply_catalog(table.events(rows))
         return rows
 
-    def freeze(self, services: Flags) -> Frozen:
-        """Copy the standing ratings of the marked services, for another thread to grade."""
+    def freeze(self, services: Flags, for_training: bool = False) -> Frozen:
+        """Copy what stands of the marked services, for another thread to grade."""
         shown = services.copy()
         shown[list(self._rulings.removed)] = False
         table = self.tables[RATINGS]
@@ -93,10 +106,16 @@ class Ledger:
         rows = None
         if (total := int(counts.sum())) < len(table):
             rows = _standing_rows(table["service_id"], table["retracted"], shown, total)
-        user, service, score, time, verified = (
-            table[name].copy() if rows is None else table[name][rows]
-            for name in ("user_id", "service_id", "score", "time", "verified")
-        )
+
+        def copy(name: str) -> Ints:
+            return table[name].copy() if rows is None else table[name][rows]
+
+        user, service, verified = copy("user_id"), copy("service_id"), copy("verified")
+        profiled = self.profiled & self._uses_profiles
+        with_profile = shown & profiled[self.services.category]
+        tallies = None
+        if (services & profiled[self.services.category]).any():
+            tallies = self._tallies.snapshot(self.tables[TRANSACTIONS], with_profile)
         return Frozen(
             category_names=self.category_names,
             users=self.users,
@@ -106,38 +125,16 @@ class Ledger:
             counts=counts,
             user=user,
             service=service,
-            score=score,
-            time=time,
-            verified=verified > 0,
+            score=copy("score"),
+            time=copy("time"),
+            verified=(verified > 0) | ((verified < 0) & self._tallies.has_bought(user, service)),
             ruling=self._rulings.of(user, service),
+            profiled=set(np.flatnonzero(profiled).tolist()),
+            tallies=tallies,
+            aspects=copy("aspects") if tallies and table.has("aspects") else None,
+            text=copy("text") if for_training and tallies and table.has("text") else None,
+            lessons=self._lessons.copy() if for_training else Lessons(),
         )
-
-    def track_most_rated(self, frozen: Frozen) -> None:
-        """Choose the tracked services again, in the categories that were just frozen whole."""
-        category = self.services.category[frozen.asked]
-        crowded = frozen.asked[np.bincount(category)[category] > self.coassociation.seats]
-        if not len(crowded):
-            return
-        ranked = crowded[
-            pl.DataFrame(
-                {
-                    "category": self.services.category[crowded],
-                    "fewest": -frozen.counts[crowded],
-                    "name": self.services.names(crowded),
-                }
-            )
-            .select(pl.arg_sort_by("category", "fewest", "name"))
-            .to_series()
-            .to_numpy()
-        ]
-        category = self.services.category[ranked]
-        rank = np.arange(len(ranked)) - group_starts(category, len(self.category_names))[category]
-        wanted, tracked = rank < self.coassociation.seats, self.coassociation.is_tracked(ranked)
-        leaving, entering = ranked[tracked & ~wanted], ranked[wanted & ~tracked]
-        if len(leaving):
-            self._recount(self._rows_of(leaving), withdraw=True)
-            self.coassociation.swap(leaving, entering)
-            self._recount(self._rows_of(entering))
 
     def _intern_categories(self, names: pl.Series) -> Ints:
         codes = self._categories.intern(np.zeros(len(names), np.int32), names)
@@ -147,31 +144,36 @@ class Ledger:
             self._per_category.grow_to(len(self.category_names))
         return codes
 
-    def _ratings_changed(self, rows: Ints) -> None:
-        table = self.tables[RATINGS]
-        services, stands = table["service_id"][rows], 1 - table["retracted"][rows]
+    def _count(self, table: LatestTable, rows: Ints, sign: int) -> None:
+        """Take the rows out of every running count, or put them in."""
+        if table.layout is CATALOG:
+            return
+        standing = rows[table["retracted"][rows] == 0]
+        services = table["service_id"][standing]
         self._touch(services)
-        self._per_rating.grow_to(len(table))
-        np.add.at(
-            self.standing, services, (stands - self._per_rating["stands"][rows]).astype(np.int64)
-        )
-        self._per_rating["stands"][rows] = stands
-        np.maximum.at(self.newest, services, table["time"][rows] * stands)
-        self._recount(rows)
+        np.maximum.at(self.newest, services, table["time"][standing])
+        if table.layout is RATINGS:
+            np.add.at(self.standing, services, sign)
+            self._tallies.count_ratings(table, standing, sign)
+            if sign > 0:
+                recount(self.coassociation, table, rows)
+            if table.has("text"):
+                self._profile(
+                    self.services.category[services[table["text"][standing].astype(bool)]]
+                )
+        else:
+            self._tallies.count_transactions(table, standing, sign)
+            self._profile(self.services.category[services])
+
+    def _profile(self, categories: Ints) -> None:
+        self.needs_training[categories[~self.profiled[categories]]] = True
+        self.profiled[categories] = True
 
     def _touch(self, services: Ints, times: int = 1) -> None:
         self._per_service.grow_to(len(self.services))
         self.coassociation.add_services(self.services.category)
         np.add.at(self.touches, services, times)
         np.add.at(self.changes, self.services.category[services], 1)
-
-    def _recount(self, rows: Ints, withdraw: bool = False) -> None:
-        table = self.tables[RATINGS]
-        scores = np.full(len(rows), np.nan) if withdraw else table["score"][rows]
-        self.coassociation.update(table["user_id"][rows], table["service_id"][rows], scores)
-
-    def _rows_of(self, services: Ints) -> Ints:
-        return np.flatnonzero(np.isin(self.tables[RATINGS]["service_id"], services, kind="table"))
 
     def _rows_by(self, layout: Layout, spellings: list[int]) -> Ints:
         if not spellings:
@@ -180,15 +182,17 @@ class Ledger:
         rows = np.flatnonzero(users >= 0)
         return rows[np.isin(self.users.spelling(users[rows]), spellings)]
 
-    def _apply_rulings(self, events: pl.DataFrame) -> None:
-        affected = self._rulings.apply(events, self._intern_categories(events["category"]))
+    def _apply_catalog(self, events: pl.DataFrame) -> None:
+        categories = self._intern_categories(events["category"])
+        taught = self._lessons.apply(events, categories, self.services)
+        self.profiled[taught] = self.needs_training[taught] = True
+        np.add.at(self.changes, taught, 1)
+        affected = self._rulings.apply(events, categories)
         rated = self.tables[RATINGS]["service_id"][self._rows_by(RATINGS, affected.spellings)]
         self._touch(np.concatenate([np.array(affected.services, np.int32), rated]), RULING_TOUCHES)
         for layout, table in self.tables.items():
             if "user_id" in layout.schema and len(rows := self._rows_by(layout, affected.erased)):
                 table.withdraw(rows)
-                if layout is RATINGS:
-                    self._ratings_changed(rows)
 
 
 @kernel

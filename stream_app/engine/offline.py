@@ -30,4 +30,6 @@ def grade_all(ledger: Ledger, settings: Settings, explain: bool = False) -> Grad
             raise error
         name = ledger.category_names[category]
         raise ReputedError(f"Category {name!r} is too large: {error}. Use --method consensus.")
+    for error in refresh.training.failures.values():
+        raise error
     return refresh.graded

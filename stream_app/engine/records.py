@@ -25,7 +25,7 @@ class Graded:
     """The services that were graded. Those with no record have nothing left to show."""
     records: pl.DataFrame
     """Columns: `code` and `category`, `service`, `touches` and `service_id`, the record's fields,
-    and the JSON of the `explanation` where one was wanted."""
+    `as_of` in microseconds as `newest`, and the JSON of the `explanation` where one was wanted."""
     found: Sequence[Found] = ()
     alike: pl.DataFrame | None = None
     """Only a refresh has these lists."""
@@ -57,34 +57,37 @@ class RecordBuilder:
         part = {name: getattr(scores, name) for name in _SCORED_FIELDS}
         newest = np.maximum.reduceat(view.time, view.ratings.starts[:-1])
         self._parts.append(
-            part | {"service": view.services, "ratings": view.ratings.counts, "as_of": newest}
+            part | {"service": view.services, "ratings": view.ratings.counts, "newest": newest}
         )
 
     def build(self, asked: Ints) -> Graded:
-        names = [*_SCORED_FIELDS, "service", "ratings", "as_of"]
+        names = [*_SCORED_FIELDS, "service", "ratings", "newest"]
         parts = self._parts or [dict.fromkeys(names, np.empty(0, np.int64))]
         columns = {name: np.concatenate([part[name] for part in parts]) for name in names}
-        ids, services = self._frozen.services, columns["service"]
-        codes = ids.category[services]
         records = pl.DataFrame(columns).select(
-            pl.Series("code", codes),
-            pl.Series("category", self._frozen.category_names[:]).gather(codes),
-            pl.col("service").cast(pl.Int32),
-            pl.Series(
-                "touches", self._frozen.touches[np.searchsorted(self._frozen.asked, services)]
-            ),
-            ids.names(services).alias("service_id"),
+            *identities(self._frozen, columns["service"]),
             pl.col("grade").cast(pl.Int64),
             pl.col("score", "low", "high").cast(pl.Float64).round(_DECIMALS),
-            pl.col("ratings", "discounted").cast(pl.Int64),
+            pl.col("ratings", "discounted", "newest").cast(pl.Int64),
             pl.col("provisional").cast(pl.Boolean),
             source=pl.repeat(self._source, pl.len()),
-            as_of=iso_time(pl.col("as_of")),
+            as_of=iso_time(pl.col("newest")),
         )
         if not (explainer := self.explainer):
             return Graded(asked, records)
         records = records.with_columns(explanation=explainer.explanations())
         return Graded(asked, records, explainer.found, explainer.alike())
+
+
+def identities(frozen: Frozen, services: Ints) -> list[pl.Series]:
+    codes = frozen.services.category[services]
+    return [
+        pl.Series("code", codes),
+        pl.Series("category", frozen.category_names[:]).gather(codes),
+        pl.Series("service", services, pl.Int32),
+        pl.Series("touches", frozen.touches[np.searchsorted(frozen.asked, services)]),
+        frozen.services.names(services).alias("service_id"),
+    ]
 
 
 def iso_time(micros: pl.Expr) -> pl.Expr:

@@ -3,7 +3,7 @@
 import msgspec
 
 from stream_app.codec.decode import decode
-from stream_app.codec.layouts import RATINGS
+from stream_app.codec.layouts import RATINGS, TRANSACTIONS
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.offline import grade_all
 from stream_app.settings import Settings
@@ -13,11 +13,27 @@ def warm_up(settings: Settings) -> None:
     scale = settings.scale_of("warm-up")
     messages = [
         msgspec.json.encode(
-            {"category": "warm-up", "user_id": u, "service_id": s, "score": scale[u * s % 3 == 0]}
+            {
+                "category": "warm-up",
+                "user_id": u,
+                "service_id": s,
+                "score": scale[u * s % 3 == 0],
+                "text": f"review {u}",
+            }
         )
         for u in range(30)
         for s in range(6)
     ]
     ledger = Ledger(settings)
     ledger.apply(RATINGS, decode(RATINGS, messages, [1] * len(messages), settings).events)
+    deal = {
+        "category": "warm-up",
+        "transaction_id": 0,
+        "user_id": 0,
+        "service_id": 0,
+        "outcome": "completed",
+    }
+    ledger.apply(
+        TRANSACTIONS, decode(TRANSACTIONS, [msgspec.json.encode(deal)], [1], settings).events
+    )
     grade_all(ledger, settings, explain=True)

@@ -6,9 +6,18 @@ import polars as pl
 
 from stream_app.codec.layouts import Layout
 from stream_app.kafka.outbox import Outbox, by_home
-from stream_app.kafka.topics import Topology
+from stream_app.kafka.topics import Topology, read_topology
+from stream_app.progress import progress
+from stream_app.settings import Settings
 
 _BATCH_ROWS = 100_000
+
+
+async def send_events(settings: Settings, layout: Layout, events: pl.DataFrame) -> None:
+    topology = read_topology(settings)
+    async with Outbox(settings, compress=True) as outbox:
+        with progress("Sending", len(events)) as advance:
+            await send_home(outbox, topology, layout, events, advance)
 
 
 async def send_home(

@@ -43,24 +43,31 @@ class Changes:
 
         digest = records.select(*RECORD_FIELDS, "explanation").hash_rows()
         changed = records.filter(self._differs("record", services, digest)).sort("code")
-        names, record = (
-            changed["service_id"],
-            changed[RECORD_FIELDS].to_struct().struct.json_encode(),
-        )
-        yield from _writes(
-            changed["code"],
-            grades=(names, record),
-            top=(changed["low"].cast(pl.String), names),
-            explanations=(names, changed["explanation"]),
-        )
+        changed = changed.with_columns(record=pl.struct(RECORD_FIELDS).struct.json_encode())
+        for (is_rated,), rows in changed.group_by(pl.col("ratings") > 0, maintain_order=True):
+            names = rows["service_id"]
+            parts = {
+                ("HSET", "grades"): [names, rows["record"]],
+                ("HSET", "explanations"): [names, rows["explanation"]],
+            }
+            if is_rated:
+                parts["ZADD", "top"] = [rows["low"].cast(pl.String), names]
+            else:
+                parts["ZREM", "top"] = parts["HDEL", "alike"] = [names]
+                self._digests["alike"][rows["service"].to_numpy()] = _ABSENT
+            yield from _writes(rows["code"], parts)
         if graded.alike is not None:
-            alike = graded.alike.join(records["service", "code", "service_id"], on="service")
+            alike = graded.alike.join(
+                records.filter(pl.col("ratings") > 0)["service", "code", "service_id"], on="service"
+            )
             differs = self._differs("alike", alike["service"].to_numpy(), alike["alike"].hash())
             alike = alike.filter(differs).sort("code")
-            yield from _writes(alike["code"], alike=(alike["service_id"], alike["alike"]))
+            yield from _writes(
+                alike["code"], {("HSET", "alike"): [alike["service_id"], alike["alike"]]}
+            )
         if histories:
             codes, names, lists = map(pl.Series, zip(*sorted(histories), strict=True))
-            yield from _writes(codes, history=(names, lists))
+            yield from _writes(codes, {("HSET", "history"): [names, lists]})
 
     def _differs(self, what: str, services: Ints, hashes: pl.Series) -> Flags:
         digest = hashes.to_numpy() | np.uint64(1)
@@ -75,19 +82,20 @@ def removals(code: int, services: list[str]) -> Iterator[Write]:
         yield code, [Command("ZREM" if part == "top" else "HDEL", part, some) for part in PARTS[1:]]
 
 
-def _writes(codes: pl.Series, **parts: tuple[pl.Series, pl.Series]) -> Iterator[Write]:
-    """The rows are in order of category. Each part has a pair of arguments a row."""
-    arguments = {part: [b""] * (2 * len(codes)) for part in parts}
-    for part, pair in parts.items():
-        arguments[part][::2], arguments[part][1::2] = (s.cast(pl.Binary).to_list() for s in pair)
+def _writes(codes: pl.Series, parts: dict[tuple[str, str], list[pl.Series]]) -> Iterator[Write]:
+    """The rows are in order of category. Each command and key takes its columns, row by row."""
+    arguments = {command: [b""] * (len(columns) * len(codes)) for command, columns in parts.items()}
+    for command, columns in parts.items():
+        for i, column in enumerate(columns):
+            arguments[command][i :: len(columns)] = column.cast(pl.Binary).to_list()
     runs = np.unique(codes.to_numpy(), return_index=True, return_counts=True)
     for code, first, count in zip(*(values.tolist() for values in runs), strict=True):
         for start in range(first, first + count, _SERVICES_PER_WRITE):
-            rows = slice(2 * start, 2 * min(start + _SERVICES_PER_WRITE, first + count))
+            end = min(start + _SERVICES_PER_WRITE, first + count)
             yield (
                 code,
                 [
-                    Command("ZADD" if part == "top" else "HSET", part, arguments[part][rows])
-                    for part in parts
+                    Command(*command, arguments[command][len(columns) * start : len(columns) * end])
+                    for command, columns in parts.items()
                 ],
             )

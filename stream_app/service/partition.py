@@ -7,8 +7,7 @@ import time
 import numpy as np
 from redis.asyncio import Redis
 
-from stream_app.codec.layouts import RATINGS, Layout
-from stream_app.engine.columns import Columns
+from stream_app.codec.layouts import CATALOG, Layout
 from stream_app.engine.grader import Grader, Refresh
 from stream_app.engine.ledger import Ledger
 from stream_app.kafka.faust_driver import Fetch
@@ -16,14 +15,13 @@ from stream_app.service.checkpoints import Checkpoints
 from stream_app.service.intake import Intake
 from stream_app.service.loading import Loading
 from stream_app.service.publisher import Publisher
+from stream_app.service.shelf import SharedShelf
+from stream_app.service.timers import Timer
 from workers.arrays import Flags
 from workers.grading.model import TooLargeError
 
 log = logging.getLogger(__name__)
 
-# A category that has changed by this share has outgrown its parameters, and need not wait.
-_OUTGROWN = 0.1
-_OUTGROWN_SECONDS = 1.0
 _RECLAIM_SECONDS = 0.5
 
 
@@ -38,12 +36,17 @@ class Partition:
         self.lag = dict.fromkeys(self.offsets, 0)
         self.failures: dict[str, str] = {}
         """Why the last refresh of a category failed."""
-        self._grader = Grader(ledger, self._settings)
+        self._grader = Grader(
+            ledger,
+            self._settings,
+            shelf=SharedShelf(self._settings.state / self._settings.namespace / "reviews"),
+        )
         self._publisher = Publisher(redis, intake, ledger)
         self._loading = Loading()
         self._loads_ending: list[int] = []
-        self._last_refresh = Columns(
-            at=(np.float64, -np.inf), changes=(np.int64, 0), ratings=(np.int64, 0)
+        self._refreshes, self._trainings = (
+            Timer(self._settings.refresh),
+            Timer(self._settings.retrain_seconds),
         )
         self._to_claim: set[int] = set()
         self._next_claim_check = 0.0
@@ -58,8 +61,9 @@ class Partition:
         events = await self._intake.take(layout, fetch, self.offsets[layout.name])
         if len(events):
             rows = self._ledger.apply(layout, events)
-            if layout is RATINGS:
+            if layout is not CATALOG:
                 table = self._ledger.tables[layout]
+                rows = rows[table["retracted"][rows] == 0]
                 categories = self._ledger.services.category[table["service_id"][rows]]
                 self._loading.observe(categories, table["time"][rows])
         self.offsets[layout.name] = fetch.end
@@ -71,13 +75,24 @@ class Partition:
 
     async def refresh(self, behind: bool) -> bool:
         """Refresh the categories that are due, and leave the results for `publish`."""
-        if self.has_results or self._loads_ending or not (due := self._due(behind)):
+        if self.has_results or self._loads_ending:
             return False
-        started, last = time.monotonic(), self._last_refresh
-        last["at"][due], last["changes"][due] = started, self._ledger.changes[due]
-        stopped = self._loading.has_stopped(len(last))
+        ledger, started = self._ledger, time.monotonic()
+        stopped = self._loading.has_stopped(len(ledger.category_names))
+        retrain = ledger.profiled & self._trainings.is_due(
+            ledger.changes, stopped | ledger.needs_training, behind
+        )
+        wanted = retrain | self._refreshes.is_due(ledger.changes, stopped, behind)
+        rested = np.flatnonzero(wanted).tolist() if started >= self._rested_at else []
+        due = sorted(self._to_claim.union(c for c in rested if c in self._publisher.claims))
+        if not due:
+            return False
+        trained = [c for c in due if retrain[c] or c in self._to_claim]
+        self._refreshes.restart(due, ledger.changes)
+        self._trainings.restart(trained, ledger.changes)
+        ledger.needs_training[trained] = False
         ending = [category for category in due if stopped[category] and not behind]
-        self._finished = await asyncio.to_thread(self._grader.prepare_refresh(due))
+        self._finished = await asyncio.to_thread(self._grader.prepare_refresh(due, trained))
         self._loads_ending = ending
         # Refreshes take at most half the time, however short their interval.
         self._rested_at = 2 * time.monotonic() - started
@@ -111,29 +126,15 @@ class Partition:
     def _is_loading(self) -> Flags:
         return self._loading.is_loading(len(self._ledger.category_names))
 
-    def _due(self, behind: bool) -> list[int]:
-        ledger, last, now = self._ledger, self._last_refresh, time.monotonic()
-        last.grow_to(len(ledger.category_names))
-        changes, age = ledger.changes - last["changes"], now - last["at"]
-        due = (changes > 0) & (age >= self._settings.refresh)
-        if not behind:
-            outgrown = (changes > _OUTGROWN * last["ratings"]) & (age >= _OUTGROWN_SECONDS)
-            due |= outgrown | self._loading.has_stopped(len(last))
-        rested = np.flatnonzero(due).tolist() if now >= self._rested_at else []
-        return sorted(self._to_claim.union(c for c in rested if c in self._publisher.claims))
-
     def _adopt(self, refresh: Refresh) -> None:
         self._grader.adopt(refresh)
         for category in refresh.categories:
             name = self._ledger.category_names[category]
             self.failures.pop(name, None)
-            if error := refresh.failures.get(category):
+            if error := refresh.failures.get(category) or refresh.training.failures.get(category):
                 self.failures[name] = str(error)
                 cause = None if isinstance(error, TooLargeError) else error
                 log.error("Cannot refresh category %r: %s", name, error, exc_info=cause)
-            else:
-                fit = refresh.fits.get(category)
-                self._last_refresh["ratings"][category] = fit.ratings if fit else 0
 
     async def _find_claimable(self) -> None:
         ledger, claims, now = self._ledger, self._publisher.claims, time.monotonic()
@@ -143,8 +144,7 @@ class Partition:
         if now < self._next_claim_check and len(categories) == self._categories_checked:
             return
         self._next_claim_check, self._categories_checked = now + _RECLAIM_SECONDS, len(categories)
-        self._last_refresh.grow_to(len(ledger.category_names))
-        retry = now - self._last_refresh["at"] >= self._settings.refresh
+        retry = self._refreshes.has_elapsed(len(ledger.category_names))
         unclaimed = [
             category
             for category in categories

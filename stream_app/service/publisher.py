@@ -6,6 +6,7 @@ is unknown, gives the claim up, and the same path then refills an emptied or rol
 """
 
 import contextlib
+import json
 import logging
 import time
 from collections.abc import Collection, Iterator
@@ -58,6 +59,12 @@ class Publisher:
         with self._or_give_up(refreshed):
             if unclaimed:
                 await self._write(await self._claim(unclaimed, refresh.graded, offsets), offsets)
+            suggestions = [
+                (code, [Command("HSET", "meta", ["to_label", json.dumps(learned.to_label)])])
+                for code, learned in refresh.training.learned.items()
+                if code in self.claims
+            ]
+            await self._write(suggestions, offsets)
         catching_up = loading.copy()
         catching_up[unclaimed] = True
         await self._announcer.alert(self._ours(refresh.graded), catching_up)

@@ -45,13 +45,12 @@ class Consensus:
             said = ratings.sum_by_service(ratings.unit * ratings.allowed)
             said /= np.maximum(ratings.sum_by_service(ratings.allowed), 1)
             low = np.where(unvouched, np.minimum(low, said), low)
-        suspect = (weighed.verdicts.finding >= 0) | ~ratings.allowed
         return Scores(
             grade=grade,
             score=ratings.on_scale(estimate.score),
             low=ratings.on_scale(low),
             high=ratings.on_scale(estimate.score + INTERVAL_SDS * estimate.sd),
-            discounted=ratings.sum_by_service(suspect).astype(np.int64),
+            discounted=ratings.sum_by_service(weighed.suspect).astype(np.int64),
             provisional=provisional,
             next_grade_at=ratings.on_scale(rises_at),
             weighed=weighed,

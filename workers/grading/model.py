@@ -8,6 +8,7 @@ from workers.manipulation.defence import Weighed
 from workers.ratings import Ratings
 
 GRADES = 5
+TYPICAL_GRADE = 3
 # The 90% interval of a normal estimate.
 INTERVAL_SDS = 1.645
 # With fewer ratings' worth of evidence than this, one more rating often changes the grade.
@@ -32,6 +33,10 @@ class Scores:
     """The score at which the grade would rise, other things equal. NaN where there is none."""
     weighed: Weighed | None = None
     """From methods that weigh the ratings."""
+
+    def suspect(self, ratings: Ratings) -> Flags:
+        """The ratings that count as discounted."""
+        return self.weighed.suspect if self.weighed else ~ratings.allowed
 
 
 class Model(Protocol):

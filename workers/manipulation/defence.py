@@ -32,6 +32,7 @@ _MOST_FADING = 0.15
 class Weighed:
     weight: Floats
     verdicts: Verdicts
+    suspect: Flags
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Defence:
         verdicts = inquire(ratings.starts, members, self.usual, self.shapes)
         weight = self.standing[ratings.user]
         _combine(weight, ratings.starts, members, verdicts, self.unverified_weight)
-        return Weighed(weight, verdicts)
+        return Weighed(weight, verdicts, (verdicts.finding >= 0) | ~ratings.allowed)
 
 
 def _members(ratings: Ratings, level: Ints, band: Ints, in_ring: Flags) -> Members:

@@ -1,0 +1,71 @@
+import asyncio
+import json
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+
+from reputed.errors import ReputedError
+from reputed.events import DEFAULT_CATEGORY
+from stream_app.cli.get import look_up
+from stream_app.codec.decode import decode
+from stream_app.codec.layouts import CATALOG
+from stream_app.files.printable import printable
+from stream_app.kafka.bulk import send_events
+from stream_app.redis_client import redis_client
+from stream_app.settings import Settings
+
+_GRADES = ("1", "2", "3", "4", "5")
+
+
+def run(arguments: Namespace, settings: Settings) -> None:
+    category = arguments.category or DEFAULT_CATEGORY
+    if arguments.service is not None:
+        if arguments.grade is None:
+            raise ReputedError("Give the grade too: reputed label SERVICE GRADE")
+        _record(category, arguments.service, arguments.grade, settings)
+        return
+    with redis_client(settings) as redis:
+        suggested = json.loads(redis.hget(settings.names.key(category, "meta"), "to_label") or "[]")
+    if not suggested:
+        raise ReputedError(
+            f"There is nothing to suggest in category {category!r}: that needs unlabelled services "
+            "and transactions. Set --category, or label one with `reputed label SERVICE GRADE`."
+        )
+    if arguments.list:
+        print("\n".join(map(printable, suggested[: arguments.count])))
+        return
+    for service, grade in _ask(suggested[: arguments.count], category, settings):
+        _record(category, service, grade, settings)
+
+
+def _ask(services: list[str], category: str, settings: Settings) -> Iterator[tuple[str, int]]:
+    for service in services:
+        report, scale = look_up(service, category, settings)
+        report.show("table", scale)
+        answer = None
+        while answer not in (*_GRADES, "", "q"):
+            try:
+                answer = input("\nYour grade, 1 to 5 (Enter skips, q stops): ").strip().lower()
+            except EOFError:
+                return
+        if answer == "q":
+            return
+        if answer:
+            yield service, int(answer)
+
+
+def _record(category: str, service: str, grade: int, settings: Settings) -> None:
+    now = time.time()
+    event = {
+        "type": "label",
+        "category": category,
+        "service_id": service,
+        "grade": grade,
+        "time": now,
+    }
+    admitted = decode(CATALOG, [json.dumps(event).encode()], [int(now * 1000)], settings)
+    if admitted.refusals:
+        raise ReputedError(admitted.refusals[0].reason)
+    asyncio.run(send_events(settings, CATALOG, admitted.events))
+    print(f"Labelled {service!r} in {category!r} with grade {grade}.\n", file=sys.stderr)

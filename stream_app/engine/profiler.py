@@ -1,0 +1,75 @@
+"""Bring transactions, labels and review texts into the grades of the categories that have any."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from stream_app.engine.explanations import UNRATED
+from stream_app.engine.frozen import Frozen
+from stream_app.engine.headline import headlines
+from stream_app.engine.learning import Learned, learn
+from stream_app.engine.measures import Rated, measure
+from stream_app.engine.records import Graded, identities, iso_time
+from stream_app.engine.reviews import Shelf
+from stream_app.settings import Settings
+
+
+@dataclass
+class Training:
+    """What a refresh is to retrain, and what came of it."""
+
+    categories: Collection[int] = ()
+    learned: dict[int, Learned] = field(default_factory=dict)
+    failures: dict[int, Exception] = field(default_factory=dict)
+
+
+class Profiler:
+    def __init__(self, settings: Settings, shelf: Shelf, explain: bool) -> None:
+        self._settings, self._shelf, self._explain = settings, shelf, explain
+        self.learned: dict[int, Learned] = {}
+
+    def complete(
+        self, graded: Graded, frozen: Frozen, rated: dict[int, Rated], training: Training
+    ) -> Graded:
+        categories = np.unique(frozen.services.category[graded.asked]).tolist()
+        parts = []
+        # The largest go first, so that the smaller ones find their examples on the shelf.
+        for category in sorted(
+            frozen.profiled.intersection(categories),
+            key=lambda c: -len(rated[c].view.ratings) if c in rated else 0,
+        ):
+            own = rated.get(category)
+            table, learned = measure(frozen, category, own), self.learned.get(category, Learned())
+            if category in training.categories:
+                try:
+                    learned = learn(frozen, category, own, table, self._shelf, self._settings)
+                    training.learned[category] = learned
+                except Exception as error:  # The last models stand, and grading goes on.
+                    training.failures[category] = error
+            parts.append(headlines(table, own, learned, self._explain))
+        if not parts:
+            return graded
+        return replace(graded, records=self._merged(graded.records, pl.concat(parts), frozen))
+
+    def _merged(self, records: pl.DataFrame, chosen: pl.DataFrame, frozen: Frozen) -> pl.DataFrame:
+        unrated = np.setdiff1d(chosen["service"].to_numpy(), records["service"].to_numpy())
+        if len(unrated):
+            blank = pl.DataFrame(identities(frozen, unrated)).with_columns(
+                ratings=0, discounted=0, provisional=True, newest=0, explanation=pl.lit(UNRATED)
+            )
+            both = pl.concat([records, blank], how="diagonal_relaxed")
+            records = both.select(records.columns).cast(records.schema)
+        newest = pl.max_horizontal("newest", "newest_sale")
+        changes = {
+            "grade": pl.coalesce("headline", "grade"),
+            "source": pl.coalesce("by", "source"),
+            "newest": newest,
+            "as_of": iso_time(newest),
+        }
+        if self._explain:
+            more = pl.col("more").fill_null("")
+            changes["explanation"] = pl.col("explanation").str.head(-1) + more + "}"
+        merged = records.join(chosen, on="service", how="left").with_columns(**changes)
+        return merged.select(records.columns)

@@ -1,0 +1,134 @@
+"""Each service's profile, kept up to date as transactions and ratings arrive, change and go.
+
+Everything is a whole number, so adding and taking away in any order gives exactly the same sums.
+"""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from stream_app.codec.layouts import TRANSACTIONS
+from stream_app.engine.columns import Columns
+from stream_app.engine.interning import Ids, PairIndex
+from stream_app.engine.latest import LatestTable
+from workers.arrays import Flags, Floats, Ints
+
+OUTCOMES: list[str] = next(c.limits["enum"] for c in TRANSACTIONS.columns if c.name == "outcome")
+_PURCHASES = ("completed", "refunded", "disputed")
+COUNTS = (*OUTCOMES, "buyers", "repeat_buyers")
+# Values are summed as asinh in millionths: nearly as they are below 1, and like logarithms above,
+# so that one huge order does not make a service's typical amount.
+_RESOLUTION = 1e6
+_ENTRY = r'"(?:[^"\\]|\\.)*":[^,}]+'
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The tallies of some services."""
+
+    services: Ints
+    counts: Ints
+    """Services by `COUNTS`."""
+    newest: Ints
+    sums: pl.DataFrame
+    """Columns `service`, `measure`, `count` and `total`."""
+
+
+def typical(total: Ints, count: Ints) -> Floats:
+    value: Floats = np.sinh(total / np.maximum(count, 1) / _RESOLUTION)
+    return value
+
+
+def entries(prefix: str, objects: Ints) -> pl.DataFrame:
+    """From canonical JSON objects or None: columns `row`, `measure` and `total`."""
+    entry = pl.col("entry").str
+    parts = (
+        pl.DataFrame({"entry": pl.Series(objects.tolist(), dtype=pl.String)})
+        .with_row_index("row")
+        .with_columns(entry.extract_all(_ENTRY))
+        .explode("entry")
+        .drop_nulls()
+        .select("row", entry.extract_groups(r"^(?<name>.*):(?<value>[^:]+)$").struct.unnest())
+    )
+    names = {name: prefix + json.loads(name) for name in parts["name"].unique()}
+    measure = parts["name"].replace_strict(names, return_dtype=pl.String)
+    total = _fixed(parts["value"].cast(pl.Float64).to_numpy())
+    return pl.DataFrame({"row": parts["row"], "measure": measure, "total": total})
+
+
+def _fixed(values: Floats) -> Ints:
+    return np.rint(np.arcsinh(values) * _RESOLUTION).astype(np.int64)
+
+
+class Tallies:
+    def __init__(self, services: Ids) -> None:
+        self._services = services
+        self._counts = Columns(**dict.fromkeys(COUNTS, (np.int64, 0)))
+        self._deals, self._purchases = PairIndex(np.int32), Columns(count=(np.int32, 0))
+        self._measures, self._cells = Ids(), PairIndex(np.int32)
+        self._sums = Columns(count=(np.int64, 0), total=(np.int64, 0))
+
+    def count_transactions(self, table: LatestTable, rows: Ints, sign: int) -> None:
+        """Add standing rows, or with a sign of -1 take them away."""
+        if not len(rows):
+            return
+        self._counts.grow_to(len(self._services))
+        services, outcomes = table["service_id"][rows], table["outcome"][rows]
+        for number, outcome in enumerate(OUTCOMES):
+            np.add.at(self._counts[outcome], services[outcomes == number], sign)
+
+        bought = np.isin(outcomes, [OUTCOMES.index(outcome) for outcome in _PURCHASES])
+        deals = self._deals.intern(table["user_id"][rows][bought], services[bought])
+        self._purchases.grow_to(len(self._deals))
+        deals, times = np.unique(deals, return_counts=True)
+        before = self._purchases["count"][deals]
+        after = self._purchases["count"][deals] = before + sign * times
+        for name, least in (("buyers", 1), ("repeat_buyers", 2)):
+            change = (after >= least).astype(np.int64) - (before >= least)
+            np.add.at(self._counts[name], self._deals.pairs[deals, 1], change)
+
+        if table.has("amount"):
+            given = ~np.isnan(amounts := table["amount"][rows])
+            names = pl.Series(["amount"]).new_from_index(0, int(given.sum()))
+            self._add(services[given], names, _fixed(amounts[given]), sign)
+        self._add_objects(table, "metrics", rows, sign)
+
+    def count_ratings(self, table: LatestTable, rows: Ints, sign: int) -> None:
+        self._add_objects(table, "aspects", rows, sign)
+
+    def has_bought(self, users: Ints, services: Ints) -> Flags:
+        bought = np.zeros(len(users), np.bool_)
+        if len(self._deals):
+            deals = self._deals.find(users, services)
+            bought = (deals >= 0) & (self._purchases["count"][deals] > 0)
+        return bought
+
+    def snapshot(self, table: LatestTable, wanted: Flags) -> Snapshot:
+        self._counts.grow_to(len(wanted))
+        services, newest = np.flatnonzero(wanted), np.zeros(len(wanted), np.int64)
+        rows = np.flatnonzero(wanted[table["service_id"]] & (table["retracted"] == 0))
+        np.maximum.at(newest, table["service_id"][rows], table["time"][rows])
+        cells = np.flatnonzero(wanted[self._cells.pairs[:, 0]] & (self._sums["count"] > 0))
+        sums = {
+            "service": self._cells.pairs[cells, 0],
+            "measure": self._measures.names(self._cells.pairs[cells, 1]),
+            "count": self._sums["count"][cells],
+            "total": self._sums["total"][cells],
+        }
+        counts = np.column_stack([self._counts[name][services] for name in COUNTS])
+        return Snapshot(services, counts, newest[services], pl.DataFrame(sums))
+
+    def _add_objects(self, table: LatestTable, name: str, rows: Ints, sign: int) -> None:
+        if table.has(name) and len(rows):
+            found = entries(f"{name}.", table[name][rows])
+            services = table["service_id"][rows[found["row"].to_numpy()]]
+            self._add(services, found["measure"], found["total"].to_numpy(), sign)
+
+    def _add(self, services: Ints, names: pl.Series, totals: Ints, sign: int) -> None:
+        measures = self._measures.intern(np.zeros(len(names), np.int32), names)
+        cells = self._cells.intern(services, measures)
+        self._sums.grow_to(len(self._cells))
+        np.add.at(self._sums["count"], cells, sign)
+        np.add.at(self._sums["total"], cells, sign * totals)

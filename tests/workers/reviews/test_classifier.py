@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from benchmarks.reviews import accuracy
+from workers.reviews import ReviewClassifier
+from workers.reviews.classifier import METHODS
+from workers.reviews.features import NGrams
+
+
+def test_twenty_labels_and_another_domain_are_enough(data):
+    assert accuracy(ReviewClassifier(), seeds=2) >= 74.5
+
+
+def test_it_holds_when_nine_in_ten_are_positive(data):
+    assert accuracy(ReviewClassifier(), positive=0.9, seeds=2) >= 74.5
+
+
+def test_a_source_of_noise_costs_little(data):
+    alone = accuracy(ReviewClassifier(), "none", seeds=2)
+    assert accuracy(ReviewClassifier(), "shuffled", seeds=2) >= alone - 3
+
+
+def test_the_papers_method_learns_from_the_source(data):
+    assert accuracy(ReviewClassifier("tl-svm"), seeds=1) >= 65
+
+
+def test_hashed_n_grams_equal_scikit_learns():
+    random = np.random.default_rng(0)
+    texts = [" ".join(random.choice(["late", "a", "très", "bon!", "x2"], 6)) for _ in range(20)]
+    words = TfidfVectorizer(token_pattern=r"\w+", ngram_range=(1, 2), sublinear_tf=True)
+    letters = TfidfVectorizer(analyzer="char", ngram_range=(2, 5), sublinear_tf=True)
+    parts = words.fit_transform(texts), letters.fit_transform([f" {text} " for text in texts])
+    ours = NGrams(rich=True).fit_transform(texts)
+    expected = sum(part @ part.T for part in parts) / 2
+    assert np.allclose((ours @ ours.T).toarray(), expected.toarray())
+
+
+@pytest.mark.parametrize("method", METHODS)
+class TestEachMethod:
+    def test_chinese(self, method):
+        texts = ["质量很好", "非常好用", "服务好", "质量太差", "差评不买", "服务很差"]
+        model = ReviewClassifier(method).fit(texts, [1, 1, 1, 0, 0, 0])
+        assert model.predict(["东西好", "东西差"]).tolist() == [1, 0]
+
+    def test_several_labels_a_text(self, method):
+        texts = ["came late", "fake brand", "late and fake", "all fine", "late again"]
+        model = clone(ReviewClassifier(method)).fit(
+            texts, [[1, 0], [0, 1], [1, 1], [0, 0], [-1, -1]]
+        )
+        assert model.predict(["fake and late", "fine"]).tolist() == [[1, 1], [0, 0]]
+
+    def test_named_classes(self, method):
+        model = ReviewClassifier(method).fit(
+            ["bad", "meh", "good", "so"], ["no", "maybe", "yes", -1]
+        )
+        assert model.predict(["good", "meh"]).tolist() == ["yes", "maybe"]
+
+    def test_a_source_alone(self, method):
+        model = ReviewClassifier(method).fit(["bad day"], [-1], ["bad", "good"], [0, 1])
+        assert model.predict(["bad", "good"]).tolist() == [0, 1]
+
+    def test_one_class_and_empty_texts(self, method):
+        assert ReviewClassifier(method).fit(["a", ""], [7, -1]).predict(["", "b"]).tolist() == [
+            7,
+            7,
+        ]
+        assert ReviewClassifier(method).fit(["", "", " "], [1, 1, 0]).predict(
+            ["", "x"]
+        ).tolist() == [1, 1]
+
+    @pytest.mark.parametrize(
+        ("texts", "y", "cause"),
+        [
+            (["a"], [-1], "no labelled"),
+            ([], [], "no labelled"),
+            (["a"], [1, 0], "1 texts"),
+            ([None], [1], "strings"),
+        ],
+    )
+    def test_bad_input_gets_its_cause(self, method, texts, y, cause):
+        with pytest.raises(ValueError, match=cause):
+            ReviewClassifier(method).fit(texts, y)

@@ -1,0 +1,45 @@
+"""Measures of any size and skew, with gaps, as columns that a distance can use."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from workers.arrays import Floats
+
+_SKEWED = 2.0
+# An RBF curve forgets everything far from its data, so a wild value counts as this many deviations.
+_REACH = 4.0
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A missing value becomes the column's mean. A constant or empty column becomes zeros."""
+
+    knee: Floats
+    """A column is replaced by log1p(x / knee), unless this is 0."""
+    mean: Floats
+    spread: Floats
+    reach: float
+
+    @classmethod
+    def fit(cls, x: Floats, tame_skew: bool) -> Self:
+        knee, mean, spread = np.zeros(x.shape[1]), np.zeros(x.shape[1]), np.full(x.shape[1], np.inf)
+        for j, column in enumerate(x.T):
+            known = column[~np.isnan(column)]
+            if not len(known) or known.min() == known.max():
+                continue
+            skew = np.mean(((known - known.mean()) / known.std()) ** 3)
+            if tame_skew and known.min() >= 0 and skew > _SKEWED:
+                knee[j] = np.median(known) or known.mean()
+                known = np.log1p(known / knee[j])
+            mean[j], spread[j] = known.mean(), known.std()
+        return cls(knee, mean, spread, _REACH if tame_skew else np.inf)
+
+    def transform(self, x: Floats) -> Floats:
+        x, logged = x.astype(np.float64), self.knee > 0
+        x[:, logged] = np.log1p(np.maximum(x[:, logged], 0) / self.knee[logged])
+        scaled: Floats = np.clip(
+            np.nan_to_num((x - self.mean) / self.spread), -self.reach, self.reach
+        )
+        return scaled
