@@ -5,6 +5,8 @@ from collections.abc import Container
 from pydantic import ValidationError
 
 _QUOTED_CHARACTERS = 60
+# pydantic's own messages may quote their input whole.
+_MESSAGE_CHARACTERS = 250
 
 
 class ReputedError(Exception):
@@ -20,7 +22,7 @@ def describe(error: ValidationError, secret: Container[str] = ()) -> str:
     problems = []
     for problem in error.errors(include_url=False):
         field = ".".join(str(part)[:_QUOTED_CHARACTERS] for part in problem["loc"])
-        message = problem["msg"].removeprefix("Value error, ")
+        message = problem["msg"].removeprefix("Value error, ")[:_MESSAGE_CHARACTERS]
         if field and field not in secret and problem["type"] not in ("missing", "extra_forbidden"):
             message += f", got {repr(problem['input'])[:_QUOTED_CHARACTERS]}"
         problems.append(f"{field}: {message}" if field else message)

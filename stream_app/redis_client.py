@@ -15,13 +15,18 @@ _PATIENCE_SECONDS = 5
 
 @contextlib.contextmanager
 def redis_client(settings: Settings) -> Iterator[Redis]:
-    client = Redis.from_url(
-        settings.redis.get_secret_value(),
-        decode_responses=True,
-        socket_timeout=_PATIENCE_SECONDS,
-        socket_connect_timeout=_PATIENCE_SECONDS,
-        retry=Retry(NoBackoff(), 0),
-    )
+    try:
+        client = Redis.from_url(
+            settings.redis.get_secret_value(),
+            decode_responses=True,
+            socket_timeout=_PATIENCE_SECONDS,
+            socket_connect_timeout=_PATIENCE_SECONDS,
+            retry=Retry(NoBackoff(), 0),
+        )
+        # The URL's options are checked only when a connection is made.
+        client.connection_pool.connection_class(**client.connection_pool.connection_kwargs)
+    except (TypeError, ValueError) as error:
+        raise ReputedError(f"Bad setting: redis has an option that is not valid: {error}") from None
     try:
         yield client
     except RedisError as error:

@@ -1,6 +1,8 @@
 import logging
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +10,21 @@ import polars as pl
 
 from reputed.errors import ReputedError
 from stream_app.cli.inputs import read_ledger
-from stream_app.engine.ledger import Ledger
+from stream_app.engine import reviews
+from stream_app.engine.frozen import Frozen, View
+from stream_app.engine.learning import training_pool
+from stream_app.engine.measures import Rated, measure
+from stream_app.engine.reviews import Reviews, Shelf
 from stream_app.files.html_report import html_report
 from stream_app.files.output import write
 from stream_app.progress import progress
 from stream_app.settings import Settings
 from workers.evaluation.experiments import Measure, plan
+from workers.evaluation.learners import compare_profiles, compare_reviews
 from workers.evaluation.sample import Sample
+from workers.grading.methods import grade
+from workers.ratings import Ratings
+from workers.reviews.signals import Examples, sentiment_of
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +37,17 @@ def run(arguments: Namespace, settings: Settings) -> None:
     report = arguments.report or Path("reputed-evaluation.html")
     if not report.parent.is_dir():
         raise ReputedError(f"Cannot write {report}: there is no such directory.")
-    category, sample = _sample(read_ledger(arguments, settings), arguments, settings)
+    ledger = read_ledger(arguments, settings)
+    frozen = ledger.freeze(np.ones(len(ledger.services), np.bool_), for_training=True)
+    views = {ledger.category_names[v.category]: v for v in frozen.canonical_views(settings)}
+    category = _category(views, arguments)
+    view = views.pop(category)
+    sample = _sample(view.ratings, arguments.seed)
     steps = plan(sample, arguments.seed)
+    if view.category in frozen.profiled:
+        steps.append(
+            partial(_learners, frozen, view, list(views.values()), settings, arguments.seed)
+        )
     measures: list[Measure] = []
     with progress("Evaluating", len(steps)) as advance:
         for step in steps:
@@ -53,15 +72,38 @@ def run(arguments: Namespace, settings: Settings) -> None:
     print(f"The report is in {report}.", file=sys.stderr)
 
 
-def _sample(ledger: Ledger, arguments: Namespace, settings: Settings) -> tuple[str, Sample]:
-    frozen = ledger.freeze(np.ones(len(ledger.services), np.bool_))
-    views = {ledger.category_names[v.category]: v.ratings for v in frozen.canonical_views(settings)}
-    category = arguments.category or max(views, key=lambda name: len(views[name]), default="")
+def _category(views: dict[str, View], arguments: Namespace) -> str:
+    category = arguments.category or max(views, key=lambda c: len(views[c].ratings), default="")
     if category not in views:
         raise ReputedError(f"{arguments.file} has no ratings that stand in category {category!r}.")
     if len(views) > 1 and not arguments.category:
         log.warning("Evaluating %r, the largest category. --category picks another.", category)
-    ratings = views[category]
+    return str(category)
+
+
+def _learners(
+    frozen: Frozen, view: View, others: list[View], settings: Settings, seed: int
+) -> Iterator[Measure]:
+    rated, read = Rated(view, grade(view.ratings)), Reviews({}, None)
+    if len(rows := view.with_text):
+        assert view.text is not None
+        topics = frozen.lessons.topics.get(view.category, {})
+        read = reviews.read(frozen, rated, topics, Shelf(), settings)
+        source = _examples(max(others, key=lambda other: len(other.with_text))) if others else None
+        yield from compare_reviews(view.text[rows], view.ratings.unit[rows], source, seed)
+    _, pool = training_pool(frozen, rated, measure(frozen, view.category, rated), read)
+    yield from compare_profiles(pool)
+
+
+def _examples(view: View) -> Examples | None:
+    stars = sentiment_of(view.ratings.unit)
+    rows = view.with_text[stars[view.with_text] >= 0]
+    return (
+        Examples.of(view.text[rows], stars[rows]) if view.text is not None and len(rows) else None
+    )
+
+
+def _sample(ratings: Ratings, seed: int) -> Sample:
     columns = ratings.user, ratings.service, ratings.score, ratings.day, ratings.verified
     sample = Sample(*columns, ratings.scale)[ratings.allowed]
     if len(sample) < _LEAST_RATINGS or len(sample.services) < _LEAST_SERVICES:
@@ -70,8 +112,6 @@ def _sample(ledger: Ledger, arguments: Namespace, settings: Settings) -> tuple[s
         )
     if len(sample) > _MOST_RATINGS:
         log.warning("Evaluating random users with about %s ratings in all.", f"{_MOST_RATINGS:,}")
-        kept = np.random.default_rng(arguments.seed).random(ratings.users) < _MOST_RATINGS / len(
-            sample
-        )
+        kept = np.random.default_rng(seed).random(ratings.users) < _MOST_RATINGS / len(sample)
         sample = sample[kept[sample.user]]
-    return category, sample
+    return sample

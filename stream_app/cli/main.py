@@ -28,7 +28,10 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     # These libraries log every retry. We report what matters ourselves, once.
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        # Under nohup, a hangup stays ignored.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     try:
         flags = {name: value for name, value in vars(arguments).items() if name in _SETTINGS}
         settings = load_settings(**flags)
@@ -38,6 +41,8 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ReputedError, OSError) as error:
         sys.exit(f"reputed: {error}")
+    except UnicodeEncodeError as error:
+        sys.exit(f"reputed: {error.object!a} is not valid UTF-8.")
     except KeyboardInterrupt:
         sys.exit(130)
     sys.exit(0)

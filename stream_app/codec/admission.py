@@ -148,7 +148,7 @@ def _breaches(
         (
             latest > pl.col("arrival") + MAX_TIME_AHEAD,
             pl.format(
-                "time or updated_at: {} is more than a day after the event was sent",
+                "time or updated_at: {} is more than a day after the event was sent, or after 2100",
                 latest.cast(pl.Datetime("us")).dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
             ),
         )

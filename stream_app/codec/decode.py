@@ -20,6 +20,8 @@ from stream_app.settings import Settings
 
 MAX_NESTING = 200
 
+# The year 2100. A later timestamp is in the wrong unit, and cannot date an event.
+_LAST_ARRIVAL = 4_102_444_800_000_000
 # Few enough that a slice's objects stay in the processor's cache until they are columns.
 _SLICE = 4096
 _UNREADABLE = (msgspec.MsgspecError, UnicodeDecodeError, TypeError, RecursionError)
@@ -41,7 +43,11 @@ def decode(
         batch = _read_columns(layout, messages)
     # Producers may send any timestamp, and -1 for none.
     stamp = np.clip(np.asarray(timestamps, np.int64), 0, 2**52) * 1000
-    context = {"arrival": stamp, "default_time": stamp, "default_updated_at": stamp}
+    context = {
+        "arrival": np.minimum(stamp, _LAST_ARRIVAL),
+        "default_time": stamp,
+        "default_updated_at": stamp,
+    }
     batch = batch.hstack(pl.DataFrame(context))
     return admit(layout, batch, lambda at: read_message(layout, messages[at]), settings)
 
@@ -158,7 +164,7 @@ def _series(column: Column, values: list[Any]) -> pl.Series:
         return pl.Series(lines, dtype=pl.String).replace("null", None)
     try:
         return pl.Series(values, dtype=DTYPES[column.kind])
-    except TypeError:  # Some ids are integers.
+    except (TypeError, OverflowError):  # Some ids are integers.
         return pl.Series([None if v is None else str(v) for v in values], dtype=pl.String)
 
 

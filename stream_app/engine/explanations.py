@@ -41,7 +41,6 @@ class Explainer:
         ]
         average = ratings.sum_by_service(ratings.score) / ratings.counts
         distance = scores.next_grade_at - scores.score
-        self._numbers.append(np.column_stack([average, distance, *histograms]))
 
         details, today = [_NO_DETAILS] * ratings.services, int(ratings.day.max())
         for slot in np.flatnonzero(notable).tolist():
@@ -49,6 +48,7 @@ class Explainer:
             both = {"findings": [entry.finding for entry in found], "discounted_ratings": listed}
             details[slot] = to_json(both).decode()[1:]
             self.found += found
+        self._numbers.append(np.column_stack([average, distance, *histograms]))
         self._details += details
 
     def add_alike(self, view: View, tracked: Ints, counts: Ints) -> None:

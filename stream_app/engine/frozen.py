@@ -26,6 +26,10 @@ class View:
     aspects: Ints | None
     text: Ints | None
 
+    @property
+    def with_text(self) -> Ints:
+        return np.flatnonzero([] if self.text is None else self.text.astype(np.bool_))
+
 
 @dataclass(frozen=True)
 class Frozen:

@@ -134,10 +134,10 @@ class Grader:
                 model, scores = methods.fit(
                     ratings, self._settings.method, counts if whole else None
                 )
+                records.add(view, scores)
             except Exception as error:  # One category's failure must not cost the others theirs.
                 failures[view.category] = error
                 continue
-            records.add(view, scores)
             if view.category in frozen.profiled:
                 rated[view.category] = Rated(view, scores)
             if records.explainer:

@@ -39,7 +39,7 @@ def learn(
     settings: Settings,
 ) -> Learned:
     read = Reviews({}, None)
-    if rated and rated.view.text is not None and rated.view.text.any():
+    if rated and len(rated.view.with_text):
         read = reviews.read(frozen, rated, frozen.lessons.topics.get(category, {}), shelf, settings)
     else:
         shelf.put(frozen.category_names[category], {})

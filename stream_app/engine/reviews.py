@@ -57,11 +57,14 @@ def read(
 
     view, ratings = rated.view, rated.view.ratings
     assert view.text is not None
-    rows = _newest(np.flatnonzero(view.text.astype(np.bool_) & ~rated.suspect), ratings.service)
+    rows = _newest(
+        np.setdiff1d(view.with_text, np.flatnonzero(rated.suspect), assume_unique=True),
+        ratings.service,
+    )
     category = frozen.category_names[view.category]
     make = partial(ReviewClassifier, settings.text_method, embeddings=settings.embeddings)
     sources = cache(partial(shelf.others, category))
-    signals = read_reviews(view.text[rows], ratings.unit[rows], topics, sources, make)
+    signals = read_reviews(view.text[rows].tolist(), ratings.unit[rows], topics, sources, make)
     shelf.put(category, signals.established)
     if not signals.margins:
         return Reviews({}, None)

@@ -98,7 +98,9 @@ def positions(names: Sequence[str], layout: Layout, options: FileOptions) -> dic
         if _plain(name) not in map(_plain, names):
             raise ReputedError(f"--rename names {name!r}, but the columns are {have}")
     found = candidates(names, layout, options)
-    if missing := [name for name in required(layout) if name not in found]:
+    # A file of retractions needs only the key.
+    spared = layout.needed if "retracted" in found else ()
+    if missing := [name for name in required(layout) if name not in (*found, *spared)]:
         raise ReputedError(
             f"no column for {', '.join(missing)} among {have}. Name them with --rename "
             f"NAME={missing[0]} or, by position, --columns {','.join(required(layout))},time"

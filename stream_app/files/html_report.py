@@ -23,6 +23,10 @@ _NOTES = {
     experiments.BY_RATERS: "This and the rest repeat the consensus paper's experiments, on random "
     "raters of your 50 most-rated services. A dash means too much data for the method, "
     "or too little.",
+    experiments.PROFILES: "By five-fold cross-validation against your labels or, without enough of "
+    "them, against the surest consensus grades.",
+    experiments.REVIEWS: "Higher is better: balanced accuracy against the stars, where 0.5 is "
+    "chance. Borrowing uses the other category that has the most texts.",
 }
 _COLOURS = ("#0072b2", "#e69f00", "#555555", "#009e73", "#cc79a7", "#56b4e9")
 _STYLE = """
@@ -61,7 +65,7 @@ def _plot(table: pl.DataFrame) -> str:
     numeric = table["case"].str.contains(r"^\d+$").all()
     figure = Figure((8, 3 if numeric else 1.2 + 0.3 * len(table)), layout="constrained")
     axes: Axes = figure.subplots()
-    for place, (values, colour) in enumerate(zip(table.drop("case"), _COLOURS, strict=True)):
+    for place, (values, colour) in enumerate(zip(table.drop("case"), _COLOURS, strict=False)):
         style: dict[str, Any] = {
             "label": values.name,
             "color": colour,

@@ -66,8 +66,6 @@ def read_events(
         default_time=pl.lit(UNKNOWN, pl.Int64),
         default_updated_at=np.arange(len(table)) + (now - _UNDATED_SHIFT),
     )
-    if "time" in typed:
-        batch = batch.with_columns(pl.col("time").replace(UNKNOWN, None))
     admitted = admit(layout, batch, partial(_fields, layout, table, typed), settings)
     if admitted.refusals:
         shown = [
@@ -139,7 +137,7 @@ def _fields(
         if value is None:
             value = None if str(cells[column.name]).lower() in _MISSING else cells[column.name]
         elif column.kind == "instant":
-            value = from_microseconds(value) if value != UNKNOWN else None
+            value = from_microseconds(value)
         elif column.limits.get("type") == "integer" and value.is_integer():
             value = int(value)
         elif column.kind == "json":

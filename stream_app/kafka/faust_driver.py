@@ -7,6 +7,7 @@ partition's whole fetch. Every use of a private part of Faust or aiokafka is in 
 import asyncio
 import contextlib
 import logging
+import time
 from array import array
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -131,6 +132,12 @@ class _Thread(driver.AIOKafkaConsumerThread):
         if consumer._fetcher._fetch_task.done():
             consumer._fetcher._fetch_task.result()
 
+    async def silence(self) -> float:
+        """Seconds since the stalest of our partitions last got an answer to a fetch."""
+        consumer = self._ensure_consumer()
+        polled = [consumer.last_poll_timestamp(place) for place in consumer.assignment()]
+        return float(time.time() - min(filter(None, polled), default=time.time() * 1000) / 1000)
+
     async def report(self, positions: Positions) -> bool:
         consumer = self._ensure_consumer()
         held = {place: positions[place] for place in consumer.assignment() if place in positions}
@@ -242,6 +249,9 @@ class FetchApp(faust.App):
         if self.crash_reason:
             raise self.crash_reason
         await self._consumer_thread.call_thread(self._consumer_thread.check_group)
+
+    async def silence(self) -> float:
+        return float(await self._consumer_thread.call_thread(self._consumer_thread.silence))
 
     async def report(self, positions: Positions) -> bool:
         """Commit offsets for lag monitors, and say whether it worked. Nothing reads them back."""

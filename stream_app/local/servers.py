@@ -43,6 +43,8 @@ class Child:
     log: Path
     ready_mark: str
     environment: dict[str, str] | None = None
+    inherits: tuple[int, ...] = ()
+    """File descriptors."""
     _process: subprocess.Popen[bytes] | None = field(default=None, init=False)
 
     def start(self) -> None:
@@ -54,6 +56,7 @@ class Child:
                 stdout=log,
                 stderr=log,
                 env=self.environment,
+                pass_fds=self.inherits,
                 start_new_session=True,
             )
 
@@ -63,14 +66,14 @@ class Child:
             while self.ready_mark not in self.log.read_text(errors="replace"):
                 self.check()
                 if time.monotonic() > deadline:
-                    raise ReputedError(f"{self.name} did not start in time. See {self.log}.")
+                    raise ReputedError(f"Gave up waiting for {self.name} to start. See {self.log}.")
                 time.sleep(0.05)
 
     def check(self) -> None:
         if self._process and self._process.poll() is not None:
             lines = self.log.read_text(errors="replace").splitlines()
             last = [line for line in lines if line and not line[0].isspace()][-1:]
-            raise ReputedError(f"{self.name} has stopped: {''.join(last)[:500]} See {self.log}.")
+            raise ReputedError(f"Lost {self.name}: {''.join(last)[:500]} See {self.log}.")
 
     def stop(self, kill: bool = False) -> None:
         if self._process:
@@ -100,11 +103,15 @@ def local_servers(directory: Path, kafka_port: int = 0, redis_port: int = 0) -> 
             lock = stack.enter_context((directory / "lock").open("w"))
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise ReputedError(f"Another `reputed up` is using {directory}.") from None
+            raise ReputedError(
+                f"Another `reputed up`, or servers that it left running, are using {directory}."
+            ) from None
         kafka_port, redis_port = free_port(kafka_port), free_port(redis_port)
         programs = install_programs()
         children = _kafka(programs, directory, kafka_port), _redis(programs, directory, redis_port)
         for child in children:
+            # If we are killed, the lock lasts as long as the servers that use the directory.
+            child.inherits = (lock.fileno(),)
             stack.callback(child.stop)
             child.start()
         for child in children:

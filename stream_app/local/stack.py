@@ -51,4 +51,4 @@ def local_stack(
 
 def worker_process(settings: Settings, log: Path) -> Child:
     command = [sys.executable, "-P", "-m", "stream_app", "worker"]
-    return Child("The worker", command, log, WORKER_READY, os.environ | settings.as_variables())
+    return Child("the worker", command, log, WORKER_READY, os.environ | settings.as_variables())

@@ -17,7 +17,8 @@ Write = tuple[int, list[Command]]
 
 # One script holds Redis for a few milliseconds, so lookups go on between them.
 _SERVICES_PER_WRITE = 500
-_ABSENT = 0
+# Real digests are odd. What is unknown is written, or else removed, when its turn comes.
+_ABSENT, _UNKNOWN = 0, 2
 
 
 class Changes:
@@ -28,7 +29,7 @@ class Changes:
     def forget(self, categories: list[int]) -> None:
         self._digests.grow_to(len(self._services))
         unknown = np.isin(self._services.category, categories)
-        self._digests["record"][unknown] = self._digests["alike"][unknown] = _ABSENT
+        self._digests["record"][unknown] = self._digests["alike"][unknown] = _UNKNOWN
 
     def since_last(self, graded: Graded, histories: list[tuple[int, str, str]]) -> Iterator[Write]:
         self._digests.grow_to(len(self._services))

@@ -107,7 +107,8 @@ class Partition:
         """Whether a category needs a refresh before anything of it can be published."""
         return bool(self._to_claim)
 
-    async def publish(self) -> None:
+    async def publish(self, is_live: bool) -> None:
+        """The heartbeat says that grades are current, so it stops when events cannot arrive."""
         if refresh := self._finished:
             self._finished = None
             self._to_claim.difference_update(refresh.categories)
@@ -120,7 +121,8 @@ class Partition:
         if self._loads_ending and not self.has_results:
             self._loading.end(self._loads_ending)
             self._loads_ending = []
-        await self._publisher.beat()
+        if is_live:
+            await self._publisher.beat()
         await self._find_claimable()
 
     def _is_loading(self) -> Flags:

@@ -22,7 +22,7 @@ class Timer:
         return elapsed
 
     def is_due(self, changes: Ints, hurry: Flags | bool, behind: bool) -> Flags:
-        """`changes` is each category's count so far. A worker that is behind waits for the timer."""
+        """`changes` is each category's count so far. A worker that is behind never hurries."""
         age = self._age(len(changes))
         new = changes - self._last["changes"]
         early = (hurry | (new > _OUTGROWN * self._last["changes"])) & (age >= _OUTGROWN_SECONDS)

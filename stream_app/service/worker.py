@@ -29,7 +29,7 @@ _PUBLISH_SECONDS = 0.08
 # With more events than this waiting, catching up comes before fresh grades.
 _BEHIND_EVENTS = 20_000
 _BEHIND_REST_FACTOR = 4
-_REDIS_SECONDS = 30
+_REDIS_SECONDS, _KAFKA_SECONDS = 30, 15
 _STOP_SECONDS = 10
 
 
@@ -40,6 +40,7 @@ class Worker:
         self._assigned: set[int] | None = None
         self._reassigned, self._publish_now, self._refresh_now = (asyncio.Event() for _ in range(3))
         self._redis_error: str | None = None
+        self._kafka_is_silent = False
         self._saving = asyncio.Lock()
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._app = FetchApp(self._settings, self._positions, scratch)
@@ -66,6 +67,8 @@ class Worker:
     def problems(self) -> list[str]:
         """Why grades are not flowing, if they are not."""
         problems = [f"Redis: {self._redis_error}"] if self._redis_error else []
+        if self._kafka_is_silent:
+            problems.append("Kafka is not answering")
         if self._assigned is None or self._assigned - self._partitions.keys():
             problems.append("starting")
         for partition in self._partitions.values():
@@ -117,6 +120,10 @@ class Worker:
         reported: Positions = {}
         while True:
             await self._app.check()
+            silent = await self._app.silence() > _KAFKA_SECONDS
+            if silent and not self._kafka_is_silent:
+                log.error("Kafka at %s is not answering; retrying", self._settings.kafka)
+            self._kafka_is_silent = silent
             if (positions := self._positions()) != reported and await self._app.report(positions):
                 reported = positions
             await asyncio.sleep(1)
@@ -159,7 +166,7 @@ class Worker:
             self._publish_now.clear()
             try:
                 for partition in list(self._partitions.values()):
-                    await partition.publish()
+                    await partition.publish(is_live=not self._kafka_is_silent)
                     if partition.has_results and not self._behind:
                         self._publish_now.set()
                     if partition.awaits_refresh:

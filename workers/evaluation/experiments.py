@@ -23,6 +23,8 @@ BY_RATERS = "ARI* by number of raters"
 BY_SERVICES = "ARI* by number of services"
 SECONDS = "Seconds by number of raters"
 BY_BRIBES = "Grades gained or lost by share of raters bribed, in percent"
+PROFILES = "Grades from profiles"
+REVIEWS = "Sentiment of reviews by number of labelled texts"
 
 SIZES = (0.5, 1.0)
 _PAPER_RATERS = (100, 200, 300, 400, 500)
@@ -34,7 +36,7 @@ _PAPER_TRIALS = 5
 class Measure(NamedTuple):
     experiment: str
     case: str
-    method: Name
+    method: str
     value: float
     """NaN where the method refuses the size, or the sample cannot say."""
 

@@ -41,7 +41,7 @@ class OrdinalSvm:
             kernel[block, block] += _THRESHOLD_KERNEL
         above = (grade > np.arange(cuts)[:, None]).ravel()
         svm = SVC(C=_C, kernel="precomputed").fit(kernel, above, np.tile(weight, cuts))
-        dual = np.zeros(len(above))
+        dual: Floats = np.zeros(len(above))
         dual[svm.support_] = svm.dual_coef_[0]
         dual = dual.reshape(cuts, len(x))
         used = dual.any(axis=0)

@@ -109,7 +109,7 @@ def cross_validate(x: Floats, grade: Ints, method: str) -> Ints:
 
 
 def suggest(pool: Pool) -> Ints:
-    """The services to label next: a typical one from each part of the pool that has no label yet."""
+    """The services to label next: a typical one from each part of the pool with no label yet."""
     labelled = pool.label > 0
     rows = np.flatnonzero(~labelled & (pool.has_sales | np.isfinite(pool.doubt)))
     if not len(rows):

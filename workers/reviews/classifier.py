@@ -26,7 +26,7 @@ class ReviewClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     method : "default" or "tl-svm"
         `tl-svm` is the paper's transfer SVM on word TF-IDF. `default` adds word pairs and character
-        n-grams, drops a source that does not fit, and self-trains only on the texts it is surest of.
+        n-grams, drops a source that does not fit, and self-trains only on its surest guesses.
     embeddings : str or None
         A sentence-transformers model to use in place of n-grams, such as "intfloat/e5-small-v2".
 
@@ -60,7 +60,7 @@ class ReviewClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if (source_texts is None) != (source_y is None):
             raise ValueError("source_texts and source_y must be given together")
         own, labels = _checked(texts, y)
-        source, source_labels = [], labels[:0]
+        source, source_labels = own[:0], labels[:0]
         if source_texts is not None:
             source, source_labels = _checked(source_texts, source_y)
         if source_labels.shape[1:] != labels.shape[1:]:

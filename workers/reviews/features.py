@@ -20,6 +20,8 @@ _BUCKETS = 1 << 20
 # A review has shown its colours well before this.
 _READ_CHARACTERS = 2_000
 _LONGEST_GRAM = 5
+# Embeddings lie in a narrow cone. Centred and at this length, they suit the same C as n-grams.
+_EMBEDDING_LENGTH = 0.2
 _OTHER, _LETTER, _UNSPACED = range(3)
 # Thai to Myanmar, Khmer, kana and Chinese: written without spaces, so each character is a word.
 _UNSPACED_RANGES = ((0x0E00, 0x10A0), (0x1780, 0x1800), (0x3040, 0xA000), (0x20000, 0x32000))
@@ -78,9 +80,8 @@ class Embeddings:
 
     def fit_transform(self, texts: Sequence[str]) -> Floats:
         rows = self._encode(texts)
-        # Embeddings lie in a narrow cone. Centred and stretched, they suit the same C as n-grams.
         self._centre = rows.mean(axis=0)
-        self._length = np.linalg.norm(rows - self._centre, axis=1).mean() or 1.0
+        self._length = np.linalg.norm(rows - self._centre, axis=1).mean() / _EMBEDDING_LENGTH or 1.0
         centred: Floats = (rows - self._centre) / self._length
         return centred
 

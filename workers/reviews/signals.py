@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
@@ -26,6 +27,11 @@ class Examples:
     texts: list[str]
     answers: list[int]
     """1 for yes and 0 for no."""
+
+    @classmethod
+    def of(cls, texts: Ints, answers: Ints) -> Self:
+        lent = spread(np.arange(len(texts)), _MOST_LENT)
+        return cls(texts[lent].tolist(), answers[lent].tolist())
 
 
 Source = dict[str, Examples]
@@ -67,8 +73,7 @@ def read_reviews(
 
     def note_if_established(label: str, given: Ints, answers: Ints, least: int) -> None:
         if np.bincount(answers, minlength=2).min() >= least:
-            lent = spread(np.arange(len(given)), _MOST_LENT)
-            signals.established[label] = Examples(given[lent].tolist(), answers[lent].tolist())
+            signals.established[label] = Examples.of(given, answers)
 
     def fit(label: str, given: Ints, answers: Ints) -> ReviewClassifier | None:
         lenders = [] if label in signals.established or not len(given) else sources()

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import re
+import signal
 import socket
 import subprocess
 
@@ -50,6 +51,7 @@ def closed_port():
         ("worker --kafka nowhere", "HOST:PORT"),
         ("worker --redis http://me:hunter2@127.0.0.1", "redis://"),
         ("worker --redis redis://me:hunter2@127.0.0.1:{port}", "Cannot use Redis at 127.0.0.1"),
+        ("get x --redis redis://127.0.0.1:{port}?colour=red", "not valid"),
         ("get x --redis redis://127.0.0.1:{port}", "Cannot use Redis"),
         ("send {file} --kafka 127.0.0.1:{port}", "Cannot reach Kafka"),
         ("up --dir {file}.d --kafka-port {port}", "Cannot use port"),
@@ -88,7 +90,7 @@ def test_flags_go_before_variables_and_those_before_the_file(tmp_path, monkeypat
 
 def test_up_keeps_its_data_and_stops_everything(cli, ratings, tmp_path):
     command = [*REPUTED, "up", "--dir", tmp_path / "dätä dir", "--kafka-port=0", "--redis-port=0"]
-    for expected in (1, 2):
+    for expected, ending in enumerate((signal.SIGTERM, signal.SIGHUP), 1):
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as up:
             try:
                 ready, *flags = up.stdout.readline().split()
@@ -103,7 +105,7 @@ def test_up_keeps_its_data_and_stops_everything(cli, ratings, tmp_path):
                     expected,
                 )
             finally:
-                up.terminate()
+                up.send_signal(ending)
             assert up.wait(60) == 0
         for port in re.findall(r":(\d+)", " ".join(flags)):
             with pytest.raises(ConnectionRefusedError):

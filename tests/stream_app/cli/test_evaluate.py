@@ -1,7 +1,9 @@
 import json
 
+import numpy as np
 import pytest
 
+from tests.shops import reviews, shops
 from workers.evaluation import experiments
 from workers.evaluation.attacks import STANDARD
 from workers.grading.methods import METHODS
@@ -32,3 +34,19 @@ def test_a_thin_file_gets_dashes_not_a_crash(cli, tmp_path, users, services):
     status, output = cli("evaluate", source, "--report", tmp_path / "report.html")
     assert status == 0
     assert experiments.ACCURACY in output
+
+
+def test_it_covers_profiles_and_reviews(cli, tmp_path):
+    ratings, sales, labels = shops(stars_tell_trouble=False, count=40)
+    ratings += reviews("other", 200, 0.5, np.random.default_rng(0), category="other")
+    for name, events in (("ratings", ratings), ("sales", sales), ("labels", labels)):
+        (tmp_path / name).write_text("\n".join(map(json.dumps, events)))
+    files = ["--transactions", tmp_path / "sales", "--catalog", tmp_path / "labels"]
+    output = cli(
+        "evaluate", tmp_path / "ratings", *files, "--report", tmp_path / "r", "--format=json"
+    )[1]
+    values = {(m["case"], m["method"]): m["value"] for m in json.loads(output)}
+    errors = [values["mean error in grades", method] for method in ("ordinal", "dst", "consensus")]
+    assert errors[0] < errors[2]
+    assert values["10", "default, borrowing"] > values["10", "default"]
+    assert values["100", "tl-svm"] > 0.8

@@ -21,6 +21,7 @@ odd = st.sampled_from(
         -1,
         2.5,
         10**30,
+        10**45,
         "",
         "5",
         "x" * 257,
@@ -142,6 +143,22 @@ def test_a_refusal_names_its_cause_and_spares_its_neighbours(message, cause):
     [(position, reason)] = admitted.refusals
     assert (position, len(admitted.events)) == (1, 2)
     assert cause in reason
+
+
+def test_an_integer_id_of_any_size_means_its_digits():
+    assert frame([rating(10**45, "s", 3)])["user_id"].to_list() == [str(10**45)]
+
+
+def test_a_reason_stays_short_whatever_it_quotes():
+    message = json.dumps({"type": "x" * 500_000}).encode()
+    assert len(decode(CATALOG, [message], [STAMP], SETTINGS).refusals[0].reason) < 1000
+
+
+def test_a_record_stamped_in_the_wrong_unit_cannot_date_an_event():
+    batch = [GOOD + b"}", GOOD + b',"time":5}']
+    assert [r.position for r in decode(RATINGS, batch, [STAMP * 1000] * 2, SETTINGS).refusals] == [
+        0
+    ]
 
 
 def test_brackets_inside_text_are_not_nesting():

@@ -156,3 +156,11 @@ def test_a_catalog_can_be_a_table(read):
         {"type": "moderation", "user_id": "u", "service_id": "a", "status": "blocked"},
         {"type": "label", "service_id": "a", "grade": 4},
     ]
+
+
+def test_a_file_of_retractions_needs_no_scores(read):
+    assert read("user,item,retracted\nu,a,yes\n")["retracted"].to_list() == [True]
+
+
+def test_a_time_of_zero_ties_as_it_does_in_the_stream(read):
+    assert read("user,item,score,time\nu,a,5,0\nu,a,1,0\n")["updated_at"].to_list() == [0, 0]

@@ -60,3 +60,21 @@ def test_a_new_owner_waits_for_the_offsets_in_redis_and_then_writes_everything(d
         assert await redis.zrange(deployment.names.key("default", "top"), 0, -1) == ["a"]
 
     with_redis(deployment, scenario)
+
+
+def test_a_service_that_goes_during_a_takeover_leaves_redis(deployment):
+    async def scenario(redis):
+        for retractions in ([], [rating(1, "b", retracted=True)]):
+            ledger = Ledger(deployment.settings)
+            ledger.apply(RATINGS, frame([rating(1, "a", 5), rating(1, "b", 2)]))
+            grader = Grader(ledger, deployment.settings)
+            grader.adopt(refresh := grader.prepare_refresh(ledger.categories)())
+            if retractions:
+                ledger.apply(RATINGS, frame(retractions))
+            intake = Intake(deployment.settings, Topology(1, TOPICS), None, None)
+            publisher, loading = Publisher(redis, intake, ledger), np.ones(2, bool)
+            await publisher.take_over(refresh, {"ratings": 1}, loading)
+            await publisher.publish(grader.prepare_rescore()(), {"ratings": 1}, loading)
+            assert len(deployment.counts()) == 2 - len(retractions)
+
+    with_redis(deployment, scenario)

@@ -5,6 +5,7 @@ import json
 import random
 import re
 import time
+import urllib.error
 import urllib.request
 
 import confluent_kafka as kafka
@@ -216,3 +217,26 @@ def test_the_home_partition_is_where_javas_partitioner_sends_the_category(deploy
         producer.produce(deployment.names.topic("ratings"), b"{}", name, on_delivery=note)
     producer.flush(30)
     assert placed == {name: home_partition(name, 3) for name in names}
+
+
+def test_an_outage_fails_the_health_check_and_loses_nothing(deployment, servers):
+    worker = deployment.start_worker()
+    url = re.search(r"http://\S+", worker.log.read_text())[0]
+
+    def problems():
+        try:
+            return json.load(urllib.request.urlopen(url))["problems"]
+        except urllib.error.HTTPError as unhealthy:
+            return [problem.split()[0] for problem in json.load(unhealthy)["problems"]]
+
+    for users, server in enumerate((servers.redis, servers.kafka), 1):
+        deployment.produce([rating(users, "s", 3)])
+        server.stop()
+        try:
+            eventually(lambda s=server: [p.rstrip(":") for p in problems()] == [s.name])
+        finally:
+            server.start()
+            server.wait_until_ready()
+        eventually(problems, [])
+    deployment.produce([rating(3, "s", 3)])
+    eventually(deployment.counts, {"s": 3})
