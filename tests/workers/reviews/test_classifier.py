@@ -82,3 +82,10 @@ class TestEachMethod:
     def test_bad_input_gets_its_cause(self, method, texts, y, cause):
         with pytest.raises(ValueError, match=cause):
             ReviewClassifier(method).fit(texts, y)
+
+
+def test_embeddings_need_no_word_in_common():
+    pytest.importorskip("sentence_transformers", reason="the embeddings extra is not installed")
+    texts = ["wonderful, I love it", "excellent purchase", "terrible, I hate it", "awful purchase"]
+    model = ReviewClassifier(embeddings="intfloat/e5-small-v2").fit(texts, [1, 1, 0, 0])
+    assert model.predict(["superb", "dreadful"]).tolist() == [1, 0]
