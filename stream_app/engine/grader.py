@@ -20,7 +20,7 @@ from stream_app.engine.records import Graded, RecordBuilder
 from stream_app.engine.reviews import Shelf
 from stream_app.engine.tracking import track_most_rated
 from stream_app.settings import Settings
-from workers.arrays import Ints
+from workers.arrays import Flags, Ints
 from workers.grading import methods
 from workers.grading.model import Model
 
@@ -107,11 +107,20 @@ class Grader:
 
     def prepare_rescore(self) -> Callable[[], Graded] | None:
         """None when nothing is due. Finish it before the next `adopt`."""
-        if not (turn := self.backlog.next_turn(list(self.fits))):
+        unfitted = self.unfitted()
+        ready = [*self.fits, *(code for code in self._profiler.learned if not unfitted[code])]
+        if not (turn := self.backlog.next_turn(ready)):
             return None
         self._grow()
         frozen = self._ledger.freeze(turn.to_rescore)
         return lambda: self.backlog.finish(turn, self._rescore(frozen))
+
+    def unfitted(self) -> Flags:
+        """Which categories have had their first ratings since their last refresh."""
+        unfitted = np.zeros(len(self._ledger.category_names), np.bool_)
+        unfitted[self._ledger.services.category[self._ledger.standing > 0]] = True
+        unfitted[list(self.fits)] = False
+        return unfitted
 
     def _grow(self) -> None:
         self._users.grow_to(len(self._ledger.users))

@@ -8,7 +8,13 @@ import polars as pl
 
 from stream_app.engine import reviews
 from stream_app.engine.frozen import Frozen
-from stream_app.engine.measures import LEAST_TRANSACTIONS, Measures, Rated, is_from_sales
+from stream_app.engine.measures import (
+    LEAST_TRANSACTIONS,
+    Measures,
+    Rated,
+    is_from_sales,
+    is_named_by_senders,
+)
 from stream_app.engine.reviews import Reviews, Shelf
 from stream_app.settings import Settings
 from workers.grading.model import TYPICAL_GRADE
@@ -16,8 +22,8 @@ from workers.grading.model import TYPICAL_GRADE
 if TYPE_CHECKING:
     from workers.profiles.pool import Pool, ProfileModel
 
-# Of a category's measures, the model takes those that the most services have.
-MOST_MEASURES = 40
+# Of a category's aspects and metrics, the model takes those that the most services have.
+MOST_NAMED_MEASURES = 30
 
 
 @dataclass(frozen=True)
@@ -60,8 +66,10 @@ def training_pool(
     from workers.profiles.pool import Pool
 
     values = table.values if read.values is None else pl.concat([table.values, read.values])
-    coverage = values["measure"].value_counts().sort("count", "measure", descending=[True, False])
-    names = sorted(coverage["measure"].head(MOST_MEASURES))
+    coverage = values.group_by("measure").agg(pl.len(), varies=pl.col("value").n_unique() > 1)
+    ranked = coverage.sort("varies", "len", "measure", descending=[True, True, False])["measure"]
+    named = [name for name in ranked if is_named_by_senders(name)]
+    names = sorted(set(ranked) - set(named[MOST_NAMED_MEASURES:]))
     consensus, doubt = np.array([TYPICAL_GRADE]), np.array([np.inf])
     if rated:
         scores = rated.scores

@@ -17,7 +17,7 @@ from stream_app.engine.rulings import Rulings
 from stream_app.engine.tallies import Tallies
 from stream_app.engine.tracking import recount
 from stream_app.settings import Settings
-from workers.arrays import Flags, Ints, kernel
+from workers.arrays import Flags, Floats, Ints, kernel
 from workers.grading import smst
 
 # The counts of a category take at most 130 kB. Only `smst` needs more: all of its services.
@@ -44,8 +44,10 @@ class Ledger:
         self._per_service = Columns(
             touches=(np.int64, 0), standing=(np.int64, 0), newest=(np.int64, 0)
         )
-        self._lessons, self._tallies = Lessons(), Tallies(self.services)
-        self._uses_profiles = settings.method == "consensus"
+        self._lessons, self._tallies = Lessons(), Tallies(self.services, self._scales)
+        self._settings = settings
+        # The spellings of blocked users, whose transactions are left out of the tallies.
+        self._uncounted: set[int] = set()
         self._per_category = Columns(
             changes=(np.int64, 0), profiled=(np.bool_, False), needs_training=(np.bool_, False)
         )
@@ -89,8 +91,7 @@ class Ledger:
     def apply(self, layout: Layout, events: pl.DataFrame) -> Ints:
         """Apply valid events in any order, and return the rows of their table that changed."""
         if self._rulings.erased and "user_id" in events:
-            erased = events["user_id"].is_in(list(self._rulings.erased))
-            events = events.filter(~erased.fill_null(False))
+            events = _without(self._rulings.erased, layout, events)
         table = self.tables[layout]
         rows = table.upsert(events, self._intern_categories(events["category"]))
         if layout is CATALOG:
@@ -111,7 +112,7 @@ class Ledger:
             return table[name].copy() if rows is None else table[name][rows]
 
         user, service, verified = copy("user_id"), copy("service_id"), copy("verified")
-        profiled = self.profiled & self._uses_profiles
+        profiled = self.profiled & (self._settings.method == "consensus")
         with_profile = shown & profiled[self.services.category]
         tallies = None
         if (services & profiled[self.services.category]).any():
@@ -162,8 +163,16 @@ class Ledger:
                     self.services.category[services[table["text"][standing].astype(bool)]]
                 )
         else:
+            if self._uncounted:
+                users = self.users.spelling(table["user_id"][standing])
+                standing = standing[~np.isin(users, list(self._uncounted))]
             self._tallies.count_transactions(table, standing, sign)
             self._profile(self.services.category[services])
+
+    def _scales(self, services: Ints) -> Floats:
+        codes, positions = np.unique(self.services.category[services], return_inverse=True)
+        scales = [self._settings.scale_of(self.category_names[code]) for code in codes]
+        return np.array(scales, np.float64).reshape(-1, 2)[positions]
 
     def _profile(self, categories: Ints) -> None:
         self.needs_training[categories[~self.profiled[categories]]] = True
@@ -190,9 +199,26 @@ class Ledger:
         affected = self._rulings.apply(events, categories)
         rated = self.tables[RATINGS]["service_id"][self._rows_by(RATINGS, affected.spellings)]
         self._touch(np.concatenate([np.array(affected.services, np.int32), rated]), RULING_TOUCHES)
+        if affected.spellings:
+            deals = self._rows_by(TRANSACTIONS, affected.spellings)
+            self._count(self.tables[TRANSACTIONS], deals, -1)
+            self._uncounted = self._rulings.blocked_users
+            self._count(self.tables[TRANSACTIONS], deals, 1)
+        before = self.changes.copy()
         for layout, table in self.tables.items():
             if "user_id" in layout.schema and len(rows := self._rows_by(layout, affected.erased)):
                 table.withdraw(rows)
+        # The last retraining may have quoted an erased user's review.
+        self.needs_training[self.changes > before] = True
+
+
+def _without(erased: set[str], layout: Layout, events: pl.DataFrame) -> pl.DataFrame:
+    theirs = pl.col("user_id").is_in(list(erased)).fill_null(False)
+    if "user_id" in layout.key:
+        return events.filter(~theirs)
+    # It must still replace any older version, as it would have had it come before the erasure.
+    blanked = [pl.when(~theirs).then(name) for name in layout.content]
+    return events.with_columns(*blanked, retracted=pl.col("retracted") | theirs)
 
 
 @kernel

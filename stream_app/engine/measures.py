@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from stream_app.engine.frozen import Frozen, View
-from stream_app.engine.tallies import COUNTS, OUTCOMES, entries, typical
+from stream_app.engine.tallies import COUNTS, OUTCOMES, entries, on_scale, typical
 from workers.arrays import Flags, Floats, Ints
 from workers.grading.model import Scores
 
-# With fewer transactions than this, a rate is noise.
+# With fewer transactions than this, a rate is noise. So is a mean of fewer values.
 LEAST_TRANSACTIONS = 5
 _FROM_RATINGS = ("score", "aspects.", "reviews.")
 
@@ -48,6 +48,10 @@ class Measures:
         return matrix
 
 
+def is_named_by_senders(measure: str) -> bool:
+    return measure.startswith(("aspects.", "metrics."))
+
+
 def is_from_sales(measure: str) -> bool:
     return not measure.startswith(_FROM_RATINGS)
 
@@ -82,6 +86,7 @@ def measure(frozen: Frozen, category: int, rated: Rated | None) -> Measures:
     sums = tallies.sums.filter(np.isin(tallies.sums["service"].to_numpy(), services))
     if rated and rated.view.aspects is not None and rated.suspect.any():
         sums = _without_suspects(sums, rated)
+    sums = sums.filter(pl.col("count") >= LEAST_TRANSACTIONS)
     value = typical(sums["total"].to_numpy(), sums["count"].to_numpy())
     values = [long_form(services, columns), sums.select("service", "measure", value=value)]
     return Measures(services, slot, transactions, tallies.newest[own], pl.concat(values))
@@ -93,6 +98,7 @@ def _without_suspects(sums: pl.DataFrame, rated: Rated) -> pl.DataFrame:
     assert view.aspects is not None
     found = entries("aspects.", view.aspects[rows])
     services = view.services[view.ratings.service[rows[found["row"].to_numpy()]]]
-    taken = found.select("measure", service=services, count=-1, total=-pl.col("total"))
+    totals = on_scale(found["total"].to_numpy(), np.array(view.ratings.scale))
+    taken = found.select("measure", service=services, count=-1, total=-totals)
     both = pl.concat([sums, taken], how="diagonal_relaxed").cast(sums.schema)
-    return both.group_by("service", "measure").sum().filter(pl.col("count") > 0)
+    return both.group_by("service", "measure").sum()

@@ -63,6 +63,10 @@ class Rulings:
                 affected.erased.append(spelling)
         return affected
 
+    @property
+    def blocked_users(self) -> set[int]:
+        return {spelling for spelling, status in self._on_users.items() if status == BLOCKED}
+
     def of(self, users: Ints, services: Ints) -> Ints:
         """The ruling on each rating. One on the rating itself goes before one on its user."""
         ruling: Ints = np.zeros(len(users), np.int8)

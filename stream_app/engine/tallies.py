@@ -4,6 +4,7 @@ Everything is a whole number, so adding and taking away in any order gives exact
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +21,7 @@ _PURCHASES = ("completed", "refunded", "disputed")
 COUNTS = (*OUTCOMES, "buyers", "repeat_buyers")
 # Values are summed as asinh in millionths: nearly as they are below 1, and like logarithms above,
 # so that one huge order does not make a service's typical amount.
-_RESOLUTION = 1e6
+_RESOLUTION, _LARGEST = 1e6, 1e18
 _ENTRY = r'"(?:[^"\\]|\\.)*":[^,}]+'
 
 
@@ -43,28 +44,37 @@ def typical(total: Ints, count: Ints) -> Floats:
 
 def entries(prefix: str, objects: Ints) -> pl.DataFrame:
     """From canonical JSON objects or None: columns `row`, `measure` and `total`."""
-    entry = pl.col("entry").str
+    rows = pl.DataFrame({"object": pl.Series(objects.tolist(), dtype=pl.String)})
+    # Aspects are a few small numbers, so most objects are repeats.
     parts = (
-        pl.DataFrame({"entry": pl.Series(objects.tolist(), dtype=pl.String)})
-        .with_row_index("row")
-        .with_columns(entry.extract_all(_ENTRY))
+        rows.unique()
+        .with_columns(entry=pl.col("object").str.extract_all(_ENTRY))
         .explode("entry")
         .drop_nulls()
-        .select("row", entry.extract_groups(r"^(?<name>.*):(?<value>[^:]+)$").struct.unnest())
+        .with_columns(pl.col("entry").str.extract_groups(r"^(?<name>.*):(?<value>[^:]+)$"))
+        .unnest("entry")
     )
     names = {name: prefix + json.loads(name) for name in parts["name"].unique()}
-    measure = parts["name"].replace_strict(names, return_dtype=pl.String)
-    total = _fixed(parts["value"].cast(pl.Float64).to_numpy())
-    return pl.DataFrame({"row": parts["row"], "measure": measure, "total": total})
+    parts = parts.with_columns(
+        measure=parts["name"].replace_strict(names, return_dtype=pl.String),
+        total=_fixed(parts["value"].cast(pl.Float64).to_numpy()),
+    )
+    return rows.with_row_index("row").join(parts, on="object")["row", "measure", "total"]
+
+
+def on_scale(totals: Ints, scales: Floats) -> Ints:
+    """An aspect is a score, so one beyond the scale, (low, high), counts as its nearest end."""
+    return np.clip(totals, _fixed(scales[..., 0]), _fixed(scales[..., 1]))
 
 
 def _fixed(values: Floats) -> Ints:
-    return np.rint(np.arcsinh(values) * _RESOLUTION).astype(np.int64)
+    return np.rint(np.arcsinh(np.clip(values, -_LARGEST, _LARGEST)) * _RESOLUTION).astype(np.int64)
 
 
 class Tallies:
-    def __init__(self, services: Ids) -> None:
-        self._services = services
+    def __init__(self, services: Ids, scales: Callable[[Ints], Floats]) -> None:
+        """`scales` gives the scale of each of some services."""
+        self._services, self._scales = services, scales
         self._counts = Columns(**dict.fromkeys(COUNTS, (np.int64, 0)))
         self._deals, self._purchases = PairIndex(np.int32), Columns(count=(np.int32, 0))
         self._measures, self._cells = Ids(), PairIndex(np.int32)
@@ -124,7 +134,10 @@ class Tallies:
         if table.has(name) and len(rows):
             found = entries(f"{name}.", table[name][rows])
             services = table["service_id"][rows[found["row"].to_numpy()]]
-            self._add(services, found["measure"], found["total"].to_numpy(), sign)
+            totals = found["total"].to_numpy()
+            if name == "aspects":
+                totals = on_scale(totals, self._scales(services))
+            self._add(services, found["measure"], totals, sign)
 
     def _add(self, services: Ints, names: pl.Series, totals: Ints, sign: int) -> None:
         measures = self._measures.intern(np.zeros(len(names), np.int32), names)

@@ -102,8 +102,8 @@ def positions(names: Sequence[str], layout: Layout, options: FileOptions) -> dic
     spared = layout.needed if "retracted" in found else ()
     if missing := [name for name in required(layout) if name not in (*found, *spared)]:
         raise ReputedError(
-            f"no column for {', '.join(missing)} among {have}. Name them with --rename "
-            f"NAME={missing[0]} or, by position, --columns {','.join(required(layout))},time"
+            f"no column for {', '.join(missing)} among {have}. Add it or, for the command's FILE, "
+            f"use --rename NAME={missing[0]} or --columns {','.join(required(layout))},time"
         )
     for name, rivals in found.items():
         if len(rivals) > 1:

@@ -82,7 +82,8 @@ class Partition:
         retrain = ledger.profiled & self._trainings.is_due(
             ledger.changes, stopped | ledger.needs_training, behind
         )
-        wanted = retrain | self._refreshes.is_due(ledger.changes, stopped, behind)
+        unfitted = self._grader.unfitted() & self._refreshes.has_changed(ledger.changes)
+        wanted = retrain | self._refreshes.is_due(ledger.changes, stopped | unfitted, behind)
         rested = np.flatnonzero(wanted).tolist() if started >= self._rested_at else []
         due = sorted(self._to_claim.union(c for c in rested if c in self._publisher.claims))
         if not due:

@@ -21,6 +21,11 @@ class Timer:
         elapsed: Flags = self._age(categories) >= self._seconds
         return elapsed
 
+    def has_changed(self, changes: Ints) -> Flags:
+        self._last.grow_to(len(changes))
+        changed: Flags = changes > self._last["changes"]
+        return changed
+
     def is_due(self, changes: Ints, hurry: Flags | bool, behind: bool) -> Flags:
         """`changes` is each category's count so far. A worker that is behind never hurries."""
         age = self._age(len(changes))

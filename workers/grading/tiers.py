@@ -38,7 +38,7 @@ _NATS_PER_GAIN = 3200.0
 _MEMBERSHIP_SHARPNESS = 0.05
 # Votes count in full only for services with this many times the ratings that shrinkage adds.
 _VOTE_SHRINKAGE = 20
-# The pairs among twenty ratings. Divided by fewer, one short history could overrule a score.
+# The pairs among twenty ratings. A shorter history's votes are mostly noise, and count ever less.
 _LEAST_PAIRS = 190
 _BISECTIONS = 8
 
@@ -145,10 +145,10 @@ def _gains(starts: Ints, service: Ints, level: Ints, weight: Floats, membership:
                 in_cluster[level[i], tier] += vote
                 in_all[tier] += vote
         pairs = (end - first) * (end - first - 1) / 2
-        chance = equal_pairs / pairs
+        chance, say = equal_pairs / pairs, min(1 / pairs, pairs / _LEAST_PAIRS**2)
         for i in range(first, end):
             for tier in range(GRADES):
                 own = weight[i] * membership[service[i], tier]
                 beyond_chance = in_cluster[level[i], tier] - own - chance * (in_all[tier] - own)
-                gains[service[i], tier] += weight[i] * beyond_chance / max(pairs, _LEAST_PAIRS)
+                gains[service[i], tier] += weight[i] * beyond_chance * say
     return gains

@@ -70,7 +70,7 @@ class ProfileGrader(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_classification_targets(labels[labelled].tolist())
         grade = np.full(len(x), -1)
         self.classes_, grade[labelled] = np.unique(labels[labelled], return_inverse=True)
-        self.scaling_ = Scaling.fit(x, tame_skew=self.method == "ordinal")
+        self.scaling_ = Scaling.fit(x, robust=self.method == "ordinal")
         x = self.scaling_.transform(x)
         self.pca_ = PCA(self.pca, svd_solver="full").fit(x) if self.pca and x.any() else None
         x = self.pca_.transform(x) if self.pca_ else x

@@ -115,7 +115,7 @@ def suggest(pool: Pool) -> Ints:
     if not len(rows):
         return rows
     rows = spread(rows, _MOST_UNLABELLED)
-    scaling = Scaling.fit(pool.measures, tame_skew=True)
+    scaling = Scaling.fit(pool.measures, robust=True)
     x = scaling.transform(pool.measures[rows])
     parts = min(len(rows), _SUGGESTIONS + min(int(labelled.sum()), 4 * _SUGGESTIONS))
     centres, _ = kmeans_plusplus(x, parts, random_state=0)

@@ -8,6 +8,8 @@ import numpy as np
 from workers.arrays import Floats
 
 _SKEWED = 2.0
+# A value is a stray when it lies this many times the width of the middle 90% beyond it.
+_STRAY_WIDTHS = 5.0
 # An RBF curve forgets everything far from its data, so a wild value counts as this many deviations.
 _REACH = 4.0
 
@@ -23,18 +25,21 @@ class Scaling:
     reach: float
 
     @classmethod
-    def fit(cls, x: Floats, tame_skew: bool) -> Self:
+    def fit(cls, x: Floats, robust: bool) -> Self:
+        """`robust` tames skew and stray values. Without it, this is plain standardisation."""
         knee, mean, spread = np.zeros(x.shape[1]), np.zeros(x.shape[1]), np.full(x.shape[1], np.inf)
         for j, column in enumerate(x.T):
             known = column[~np.isnan(column)]
             if not len(known) or known.min() == known.max():
                 continue
+            if robust:
+                known = _without_strays(known)
             skew = np.mean(((known - known.mean()) / known.std()) ** 3)
-            if tame_skew and known.min() >= 0 and skew > _SKEWED:
+            if robust and known.min() >= 0 and skew > _SKEWED:
                 knee[j] = np.median(known) or known.mean()
                 known = np.log1p(known / knee[j])
             mean[j], spread[j] = known.mean(), known.std()
-        return cls(knee, mean, spread, _REACH if tame_skew else np.inf)
+        return cls(knee, mean, spread, _REACH if robust else np.inf)
 
     def transform(self, x: Floats) -> Floats:
         x, logged = x.astype(np.float64), self.knee > 0
@@ -43,3 +48,13 @@ class Scaling:
             np.nan_to_num((x - self.mean) / self.spread), -self.reach, self.reach
         )
         return scaled
+
+
+def _without_strays(known: Floats) -> Floats:
+    """So that one placeholder such as -999 cannot flatten a whole column."""
+    low, high = np.quantile(known, 0.05, method="higher"), np.quantile(known, 0.95, method="lower")
+    if low >= high:
+        return known
+    fence = _STRAY_WIDTHS * (high - low)
+    kept: Floats = known[(known >= low - fence) & (known <= high + fence)]
+    return kept

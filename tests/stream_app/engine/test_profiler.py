@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from benchmarks import datasets
 from stream_app.codec.layouts import CATALOG, RATINGS, TRANSACTIONS
+from stream_app.engine.grader import Grader
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.offline import grade_all
 from stream_app.settings import Settings
@@ -52,7 +53,7 @@ transactions = st.lists(
             "metrics": st.sampled_from([None, {}, {'odd ":,}name': -3.5}, {"days": 2, "x": 1e-7}]),
         }
     ),
-    min_size=10,
+    min_size=30,
     max_size=60,
 )
 
@@ -92,9 +93,9 @@ def test_profiles_and_verification_equal_a_recount_in_any_order(history, seed):
                 "refunded_rate": sum(e["outcome"] == "refunded" for e in own) / len(own),
                 "repeat_buyer_rate": sum(n > 1 for n in buys.values()) / max(len(buys), 1),
             }
-            if amounts := [e["amount"] for e in own if e["amount"]]:
+            if len(amounts := [e["amount"] for e in own if e["amount"]]) >= 5:
                 expected["amount"] = np.sinh(np.mean(np.arcsinh(amounts)))
-            if any('odd ":,}name' in (e["metrics"] or {}) for e in own):
+            if sum('odd ":,}name' in (e["metrics"] or {}) for e in own) >= 5:
                 expected['metrics.odd ":,}name'] = -3.5
             assert {name: measures[name] for name in expected} == pytest.approx(expected, rel=1e-3)
 
@@ -241,3 +242,51 @@ def test_a_new_category_borrows_only_what_fits_and_grades_nothing_by_it(source_f
     kiosk = explained(ledger_of(new + established, sales), "new")["kiosk"]
     assert kiosk["reviews"]["borrowed"] == ["negative"] * source_fits
     assert "reviews.negative" not in kiosk["profile"]["measures"]
+
+
+def grades_of(*events):
+    return {service: row["grade"] for service, row in explained(ledger_of(*events)).items()}
+
+
+def test_stray_values_and_a_flood_of_aspects_leave_the_grades_alone(random):
+    ratings, sales, labels = shops(stars_tell_trouble=False)
+    before = grades_of(ratings, sales, labels)
+    for name in ("amount", "metrics"):
+        for value in (-999, 1.7976e308):
+            odd = {name: value if name == "amount" else {"days to ship": value}}
+            sales += deals(f"{name} {value}", 6, 0.2, random, **odd)
+    flood = dict.fromkeys(map(str, range(60)), 1)
+    ratings += [rating(u, s, 4, aspects=flood, verified=True) for s in before for u in range(5)]
+    results = explained(ledger_of(ratings, sales, labels))
+    assert {results[service]["source"] for service in before} == {"profile"}
+    assert np.mean([abs(results[service]["grade"] - before[service]) for service in before]) < 0.25
+    assert results["amount 1.7976e+308"]["profile"]["measures"]["amount"] == 1e18
+
+
+def test_an_aspect_beyond_the_scale_counts_as_its_end():
+    ratings, sales, _ = shops(stars_tell_trouble=True, count=5)
+    wild, top = ([*ratings, rating("u", "shop-4", 3, aspects={"packing": v})] for v in (1e30, 5))
+    assert explained(ledger_of(wild, sales)) == explained(ledger_of(top, sales))
+
+
+@pytest.mark.parametrize(
+    "ruling", [{"type": "erase_user"}, {"type": "moderation", "status": "blocked"}]
+)
+@pytest.mark.parametrize("ruled_first", [True, False])
+def test_an_erased_or_blocked_users_transactions_count_for_nothing(ruling, ruled_first, random):
+    honest, ruling = deals("s", 20, 0, random), [ruling | {"user_id": "vandal"}]
+    # One of them replaces an honest one.
+    theirs = deals("s", 9, 1, random, first=19, user_id="vandal", time=START, updated_at=1.74e9)
+    ledger = ledger_of(catalog=ruling * ruled_first)
+    ledger.apply(TRANSACTIONS, frame(honest + theirs, TRANSACTIONS))
+    ledger.apply(CATALOG, frame(ruling, CATALOG))
+    assert explained(ledger) == explained(ledger_of([], honest[:19]))
+
+
+def test_a_category_without_ratings_is_rescored_between_retrainings(random):
+    ledger = ledger_of([], *shops(stars_tell_trouble=True)[1:])
+    grader = Grader(ledger, SETTINGS)
+    grader.adopt(grader.prepare_refresh(ledger.categories)())
+    before = records(grader.prepare_rescore()())["default", "shop-0"]["grade"]
+    ledger.apply(TRANSACTIONS, frame(deals("shop-0", 90, 1, random, first=60), TRANSACTIONS))
+    assert records(grader.prepare_rescore()())["default", "shop-0"]["grade"] < before

@@ -1,5 +1,7 @@
 import asyncio
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -111,3 +113,21 @@ def test_a_checkpoint_that_cannot_be_trusted_is_refused(open_, tmp_path, pattern
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(ReputedError, match=cause):
         open_()
+
+
+STORED = {
+    RATINGS: [
+        rating("u", "é", 4.5, time=5, verified=True, aspects={"food": 2}, text="好"),
+        rating("v", "é", retracted=True, category="other"),
+    ],
+    TRANSACTIONS: [
+        {"transaction_id": 1, "user_id": "u", "service_id": "é", "outcome": "refunded", "amount": 9}
+    ],
+    CATALOG: [{"type": "moderation", "user_id": "u", "status": "trusted"}],
+}
+
+
+def test_a_stored_checkpoint_of_format_1_opens_whole(open_, tmp_path):
+    shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "reputed" / "partition-0")
+    expected = [set(frame(events, layout).iter_rows()) for layout, events in STORED.items()]
+    assert contents(open_()[1]) == expected

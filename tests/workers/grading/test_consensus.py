@@ -61,6 +61,15 @@ def test_on_a_sparse_marketplace_scores_and_intervals_find_the_true_quality():
     assert set(ours.grade) == {1, 2, 3, 4, 5}
 
 
+def test_where_histories_are_short_grades_seldom_go_against_scores():
+    markets = (Marketplace(16, seed, popularity_sd=0.4).ratings(1600) for seed in range(12))
+    inverted = 0
+    for ours in (grade(market.ratings) for market in markets):
+        outranks = ours.grade[:, None] > ours.grade
+        inverted += (ours.score - ours.score[:, None])[outranks].max() > 0.1
+    assert inverted <= 2
+
+
 def test_the_scale_changes_only_the_units(movielens, films):
     wide = grade(replace(movielens, score=5 * movielens.score - 15, scale=(-10, 10)).ratings)
     assert np.allclose(wide.score, 5 * films.score - 15)
