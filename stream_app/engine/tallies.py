@@ -64,11 +64,13 @@ def entries(prefix: str, objects: Ints) -> pl.DataFrame:
 
 def on_scale(totals: Ints, scales: Floats) -> Ints:
     """An aspect is a score, so one beyond the scale, (low, high), counts as its nearest end."""
-    return np.clip(totals, _fixed(scales[..., 0]), _fixed(scales[..., 1]))
+    clipped: Ints = np.clip(totals, _fixed(scales[..., 0]), _fixed(scales[..., 1]))
+    return clipped
 
 
 def _fixed(values: Floats) -> Ints:
-    return np.rint(np.arcsinh(np.clip(values, -_LARGEST, _LARGEST)) * _RESOLUTION).astype(np.int64)
+    fixed: Floats = np.rint(np.arcsinh(np.clip(values, -_LARGEST, _LARGEST)) * _RESOLUTION)
+    return fixed.astype(np.int64)
 
 
 class Tallies:
