@@ -16,7 +16,7 @@ from workers.ratings import Ratings
 _SWEEPS = 3
 # A small category says little about its spread, so it starts from this many typical services.
 _TYPICAL_GROUPS = 3
-_TYPICAL_SHRINKAGE = 5.0
+_TYPICAL_SHRINKAGE, _TYPICAL_NOISE = 5.0, 0.25
 # With less than this, a few planted ratings could move a score further than they move the average.
 _SHRINKAGE_RANGE = (4.0, 100.0)
 # Even unanimous raters leave some doubt: a fifth of a star on a scale of five.
@@ -110,11 +110,12 @@ def _shrink(moments: Floats) -> tuple[float, float, float, Floats]:
     """A one-way random-effects fit: the mean, the noise, the shrinkage and each group's level."""
     total, first, second = moments[moments[:, 0] > 0].T
     if not len(total):
-        return 0.5, 0.25, _TYPICAL_SHRINKAGE, np.full(len(moments), 0.5)
+        return 0.5, _TYPICAL_NOISE, _TYPICAL_SHRINKAGE, np.full(len(moments), 0.5)
     means = first / total
     overall = second.sum() / total.sum() - (first.sum() / total.sum()) ** 2
     within, freedom = (second - first * means).sum(), np.maximum(total - 1, 0).sum()
-    noise = max((within + overall) / (freedom + 1), _LEAST_NOISE**2)
+    assumed = _TYPICAL_GROUPS * _TYPICAL_NOISE**2
+    noise = max((within + overall + assumed) / (freedom + 1 + _TYPICAL_GROUPS), _LEAST_NOISE**2)
     shrinkage = _TYPICAL_SHRINKAGE
     for _ in range(10):
         reliability = total / (total + shrinkage)

@@ -89,6 +89,11 @@ def test_tiny_and_unanimous_categories_get_sane_records(method, columns, ruling)
     assert scores.provisional.all()
 
 
+def test_a_lone_rating_leaves_a_wide_interval():
+    lone = grade(Ratings.of([0], [0], [3]))
+    assert lone.high - lone.low > 1
+
+
 def test_the_baselines_follow_their_formulas():
     ratings = Ratings.of([0, 1, 2, 0], ["a", "a", "a", "b"], [5, 4, 3, 2])
     expected = {
