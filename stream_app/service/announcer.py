@@ -12,6 +12,7 @@ from redis.asyncio import Redis
 
 from reputed.results import Alert, GradeChange
 from stream_app.engine.columns import Columns
+from stream_app.engine.findings import Found
 from stream_app.engine.ledger import RULING_TOUCHES, Ledger
 from stream_app.engine.records import Graded
 from stream_app.kafka.outbox import Outbox
@@ -112,6 +113,12 @@ class Announcer:
                 alert = Alert.model_validate(row | dict(finding) | {"id": name, "average": average})
                 yield alert.model_dump_json().encode()
             self._alerted.add(name)
+
+
+def is_recent(found: Found) -> bool:
+    """By the clock. What is undated may be."""
+    day = found.finding.last_day
+    return day is None or (datetime.now(UTC).date() - day).days <= _NEWS_DAYS
 
 
 def _id(*parts: object) -> str:

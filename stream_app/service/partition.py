@@ -114,7 +114,9 @@ class Partition:
             self._finished = None
             self._to_claim.difference_update(refresh.categories)
             self._adopt(refresh)
-            await self._publisher.take_over(refresh, dict(self.offsets), self._is_loading())
+            await self._publisher.take_over(
+                refresh, dict(self.offsets), self._is_loading(), self._loads_ending
+            )
         offsets = dict(self.offsets)
         if rescore := self._grader.prepare_rescore():
             graded = await asyncio.to_thread(rescore)

@@ -18,7 +18,7 @@ from redis.asyncio import Redis
 from stream_app.engine.grader import Refresh
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.records import Graded
-from stream_app.service.announcer import Announcer
+from stream_app.service.announcer import Announcer, is_recent
 from stream_app.service.changes import Changes, removals
 from stream_app.service.fence import Claim, Command, Fence
 from stream_app.service.intake import Intake
@@ -49,10 +49,17 @@ class Publisher:
             if all(offsets[kind] >= offset for kind, offset in claim.offsets.items())
         }
 
-    async def take_over(self, refresh: Refresh, offsets: dict[str, int], loading: Flags) -> None:
+    async def take_over(
+        self,
+        refresh: Refresh,
+        offsets: dict[str, int],
+        loading: Flags,
+        loaded: Collection[int] = (),
+    ) -> None:
         """Claim the refreshed categories that are not ours yet, and announce what was found.
 
-        All of the refresh's results must then go through `publish`.
+        All of the refresh's results must then go through `publish`. `loaded` are the categories
+        whose loading this refresh ends.
         """
         refreshed = [code for code in refresh.categories if code not in refresh.failures]
         unclaimed = [code for code in refreshed if code not in self.claims]
@@ -67,7 +74,13 @@ class Publisher:
             await self._write(suggestions, offsets)
         catching_up = loading.copy()
         catching_up[unclaimed] = True
-        await self._announcer.alert(self._ours(refresh.graded), catching_up)
+        # Partway through history the newest rating is not the present, so old findings wait.
+        partway, category = loading.copy(), self._ledger.services.category
+        partway[list(loaded)] = False
+        found = [
+            f for f in refresh.graded.found if is_recent(f) or not partway[category[f.service]]
+        ]
+        await self._announcer.alert(replace(self._ours(refresh.graded), found=found), catching_up)
 
     async def publish(self, graded: Graded, offsets: dict[str, int], loading: Flags) -> None:
         graded, category = self._ours(graded), self._ledger.services.category
