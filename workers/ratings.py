@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from workers.arrays import Flags, Floats, Ints, group_starts, kernel, sort_by
 
-DAY = 86_400_000_000
 BLOCKED, TRUSTED = -1, 1
 
 

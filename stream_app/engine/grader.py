@@ -107,8 +107,10 @@ class Grader:
 
     def prepare_rescore(self) -> Callable[[], Graded] | None:
         """None when nothing is due. Finish it before the next `adopt`."""
-        unfitted = self.unfitted()
-        ready = [*self.fits, *(code for code in self._profiler.learned if not unfitted[code])]
+        ready = list(self.fits)
+        if without_fit := self._profiler.learned.keys() - self.fits.keys():
+            unfitted = self.unfitted()
+            ready += [code for code in without_fit if not unfitted[code]]
         if not (turn := self.backlog.next_turn(ready)):
             return None
         self._grow()

@@ -73,7 +73,7 @@ class LatestTable:
         self._on_change(self, rows, -1)
         for column in self._stored:
             values = events[column.name]
-            if column.name in self._columns or values.null_count() < len(values):
+            if self.has(column.name) or values.null_count() < len(values):
                 self[column.name][rows] = self._to_storage(column, values, categories)
         self["saved_in"][rows] = UNSAVED
         self._on_change(self, rows, 1)
@@ -82,7 +82,7 @@ class LatestTable:
     def withdraw(self, rows: Ints) -> None:
         self._on_change(self, rows, -1)
         for column in self._stored:
-            if column.name in self.layout.content and column.name in self._columns:
+            if column.name in self.layout.content and self.has(column.name):
                 self[column.name][rows] = _STORAGE[column.kind][1]
         self["retracted"][rows] = True
         self["saved_in"][rows] = UNSAVED
@@ -130,7 +130,7 @@ class LatestTable:
         return values.to_numpy()
 
     def _from_storage(self, column: Column, rows: Ints) -> pl.Series:
-        if column.name not in self.layout.key and column.name not in self._columns:
+        if column.name not in self.layout.key and not self.has(column.name):
             return nulls(column.kind, len(rows))
         values = self[column.name][rows]
         if column.kind == "id":

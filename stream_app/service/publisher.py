@@ -19,7 +19,7 @@ from stream_app.engine.grader import Refresh
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.records import Graded
 from stream_app.service.announcer import Announcer, is_recent
-from stream_app.service.changes import Changes, removals
+from stream_app.service.changes import Changes, Write, removals
 from stream_app.service.fence import Claim, Command, Fence
 from stream_app.service.intake import Intake
 from workers.arrays import Flags
@@ -112,9 +112,7 @@ class Publisher:
             pause = max(HEARTBEAT_SECONDS, 20 * (time.monotonic() - started))
             self._next_heartbeat = started + pause
 
-    async def _write(
-        self, writes: list[tuple[int, list[Command]]], offsets: dict[str, int]
-    ) -> None:
+    async def _write(self, writes: list[Write], offsets: dict[str, int]) -> None:
         fenced = [(self.claims[code], commands) for code, commands in writes]
         if refused := await self._fence.write(fenced, offsets):
             log.warning("Redis was emptied or written by another worker: %r", sorted(refused)[:5])
@@ -122,7 +120,7 @@ class Publisher:
 
     async def _claim(
         self, categories: list[int], graded: Graded, offsets: dict[str, int]
-    ) -> list[tuple[int, list[Command]]]:
+    ) -> list[Write]:
         """Return the writes that install our tokens and remove services we do not have."""
         names, claims = self._settings.names, await self.claimable(categories, offsets)
         pipeline = self._redis.pipeline(transaction=False)
@@ -132,7 +130,7 @@ class Publisher:
         all_shown = (await pipeline.execute())[1::2]
         ids = self._ledger.services
         by_category = graded.records.partition_by("code", as_dict=True) if any(all_shown) else {}
-        writes: list[tuple[int, list[Command]]] = []
+        writes: list[Write] = []
         for (code, claim), shown in zip(claims.items(), all_shown, strict=True):
             writes.append((code, []))
             if shown:
