@@ -1,12 +1,18 @@
 """The public data sets, for benchmarks and tests. docs/development.md says where they come from."""
 
+import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
+import polars as pl
+from scipy import sparse as sparse_arrays
 
+from reputed.preferences import offer_of
 from workers.evaluation.marketplace import Marketplace
 from workers.evaluation.sample import Sample
+from workers.recommendations.histories import Histories
 
 DATA = Path(os.environ.get("REPUTED_DATA", Path(__file__).parents[2] / "shared" / "data")).resolve()
 
@@ -66,3 +72,41 @@ def enron() -> tuple[np.ndarray, np.ndarray]:
     texts = [" ".join(f"w{word}" for word in np.flatnonzero(words)) for words in table[:, :1001]]
     labels = table[:, 1001:]
     return np.array(texts, object), labels[:, np.argsort(-labels.sum(axis=0))[:5]]
+
+
+def movielens_films() -> tuple[Histories, sparse_arrays.csr_array, list[bytes]]:
+    """The ratings, and the films' genres as a matrix and as catalog events."""
+    user, film, score, time = np.loadtxt(DATA / "movielens-100k" / "u.data", np.int64).T
+    lines = (DATA / "movielens-100k" / "u.item").read_text(encoding="latin-1").splitlines()
+    genres = np.array([line.split("|")[5:] for line in lines], np.float32)
+    events = [
+        {"type": "service", "service_id": i, "attributes": {"genre": np.flatnonzero(row).tolist()}}
+        for i, row in enumerate(genres)
+    ]
+    own = Histories.of(user - 1, user.max(), film - 1, len(genres), (score - 1) / 4, time * 10**6)
+    return own, sparse_arrays.csr_array(genres), [json.dumps(event).encode() for event in events]
+
+
+def restaurants() -> tuple[Histories, list[dict[str, tuple[str, ...]]]]:
+    ratings = pl.read_csv(DATA / "restaurants" / "rating_final.csv")
+    places = pl.read_csv(DATA / "restaurants" / "geoplaces2.csv", encoding="utf8-lossy")
+    kinds = ["alcohol", "smoking_area", "dress_code", "accessibility", "price", "Rambience", "area"]
+    offers = [offer_of(row) for row in places.sort("placeID")[kinds].iter_rows(named=True)]
+    user, place = (np.unique(ratings[n], return_inverse=True)[1] for n in ("userID", "placeID"))
+    unit = ratings["rating"].to_numpy() / 2
+    return Histories.of(user, user.max() + 1, place, len(offers), unit, 0 * user), offers
+
+
+def preflib() -> dict[str, np.ndarray]:
+    """Each election as voters by candidates. Those left off a ballot tie for last."""
+    elections = {}
+    for path in sorted((DATA / "preflib").iterdir()):
+        text, rows = path.read_text(), []
+        size = int(re.search(r"NUMBER ALTERNATIVES: (\d+)", text)[1])
+        for count, ballot in re.findall(r"^(\d+): (.*)", text, re.MULTILINE):
+            ranks = np.full(size, size)
+            for rank, tied in enumerate(re.findall(r"\{.*?\}|\d+", ballot)):
+                ranks[[int(number) - 1 for number in re.findall(r"\d+", tied)]] = rank
+            rows += [ranks] * int(count)
+        elections[path.name] = np.array(rows)
+    return elections

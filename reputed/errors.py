@@ -17,6 +17,18 @@ class InvalidEventError(ReputedError):
     """An event breaks the contract."""
 
 
+class InvalidRequestError(ReputedError):
+    """A lookup cannot be answered as it was asked."""
+
+
+class NotFoundError(ReputedError):
+    """A lookup names something that is not there."""
+
+
+class UnavailableError(ReputedError):
+    """Kafka or Redis cannot be used at the moment. It is safe to try again."""
+
+
 def describe(error: ValidationError, secret: Container[str] = ()) -> str:
     """Say on one line which fields are wrong and why, quoting none that is `secret`."""
     problems = []

@@ -3,6 +3,7 @@
 The JSON Schemas, the columnar decoder and the stored columns are all derived from them.
 """
 
+from collections import Counter
 from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -13,9 +14,11 @@ from pydantic import (
     Field,
     JsonValue,
     WithJsonSchema,
+    field_validator,
     model_validator,
 )
 
+from reputed.preferences import MAX_ATTRIBUTES, MAX_VALUES, CpNet, Interests
 from reputed.times import parse_instant
 
 DEFAULT_CATEGORY = "default"
@@ -132,7 +135,8 @@ class Service(Event):
     type: Literal["service"] = "service"
     service_id: Id
     name: Text | None = None
-    attributes: dict[Name, JsonValue] | None = None
+    attributes: Annotated[dict[Name, JsonValue], Field(max_length=MAX_ATTRIBUTES)] | None = None
+    """Each a string, a number, a boolean or a list of them."""
 
 
 class Label(Event):
@@ -164,9 +168,20 @@ class Preference(Event):
 
     type: Literal["preference"] = "preference"
     user_id: Id
-    interests: JsonValue = None
-    cp_net: JsonValue = None
-    ranking: list[Id | list[Id]] | None = None
+    interests: Interests | None = None
+    """Values of services' attributes: a list, or by attribute a value, a list or weights."""
+    cp_net: CpNet | None = None
+    """Statements of preference. Attributes that are written first matter more."""
+    ranking: Annotated[list[Id | list[Id]], Field(max_length=MAX_VALUES)] | None = None
+    """Services, best first. Those in an inner list tie."""
+
+    @field_validator("ranking")
+    @classmethod
+    def _has_no_repeat(cls, ranking: list[str | list[str]]) -> list[str | list[str]]:
+        named = Counter(s for tied in ranking for s in ([tied] if isinstance(tied, str) else tied))
+        if twice := [service for service, count in named.items() if count > 1]:
+            raise ValueError(f"{twice[0]!r} is ranked twice")
+        return ranking
 
 
 class Moderation(Event):

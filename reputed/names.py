@@ -1,12 +1,27 @@
-"""The names of topics and Redis keys."""
+"""The names of topics, Redis keys and servers."""
 
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 DEFAULT_NAMESPACE = "reputed"
+DEFAULT_REDIS = "redis://127.0.0.1:6379"
+REDIS_SCHEMES = (
+    "unix",
+    *(f"redis{s}{kind}" for s in ("", "s") for kind in ("", "+sentinel", "+cluster")),
+)
 INPUTS = ("ratings", "transactions", "catalog")
 OUTPUTS = ("grade-changes", "alerts", "dead-letters")
-PARTS = ("meta", "grades", "top", "explanations", "alike", "history")
+GRADE_PARTS = ("grades", "top", "explanations", "alike", "history")
+USER_PARTS = ("recommendations", "segments", "members")
+CATALOG_PARTS = ("services", "attributes", "fallbacks")
+PARTS = ("meta", *GRADE_PARTS, *USER_PARTS, *CATALOG_PARTS)
 """The Redis keys of one category."""
+
+
+def redis_address(url: str) -> str:
+    """Where Redis is, without the password, for messages."""
+    parts = urlsplit(url)
+    return parts.netloc.rpartition("@")[2] or parts.path
 
 
 @dataclass(frozen=True)

@@ -119,6 +119,40 @@ class Alike(Result):
     """How many users gave both services the same score."""
 
 
+class Recommendation(Result):
+    """An entry of a list in the `recommendations` and `fallbacks` hashes."""
+
+    service_id: str
+    score: float
+    """How strongly it is recommended, from 0 to 1. It compares entries of one list."""
+    reason: str
+    predicted: float | None = None
+    """The score that the user would give it, on the category's scale. Not in a fallback list."""
+
+
+class Majority(Result):
+    winner: str
+    loser: str
+    votes_for: int
+    votes_against: int
+
+
+class Choice(Result):
+    """A group's order of the candidates."""
+
+    rule: str
+    order: list[str]
+    """Best first."""
+    tallies: list[list[int]]
+    """`tallies[i][j]` members prefer `order[i]` to `order[j]`."""
+    yielded: list[Majority]
+    """The majorities that the order goes against, strongest first."""
+    respected: float
+    """The share of all majorities that it keeps to."""
+    members: dict[str, Literal["ranking", "cp_net", "scores", "learned"]]
+    """What each member's own order chiefly came from."""
+
+
 class GradeChange(Result):
     """A message on `grade-changes`, and an entry of a service's list in the `history` hash."""
 

@@ -62,6 +62,20 @@ _EXAMPLES: dict[type[BaseModel], dict[str, Any]] = {
         ],
     },
     results.Alike: {"service_id": "willow-prints", "votes": 31},
+    results.Recommendation: {
+        "service_id": "willow-prints",
+        "score": 0.91,
+        "reason": "Liked by people who rated maple-books",
+        "predicted": 4.3,
+    },
+    results.Choice: {
+        "rule": "ranked-pairs",
+        "order": ["maple-books", "willow-prints"],
+        "tallies": [[0, 2], [1, 0]],
+        "yielded": [],
+        "respected": 1,
+        "members": {"u17": "ranking", "u18": "scores", "u19": "cp_net"},
+    },
     results.GradeChange: {
         **_SERVICE,
         "previous": 3,

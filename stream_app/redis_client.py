@@ -1,38 +1,26 @@
-"""A blocking Redis client for the commands, whose failures are plain messages."""
+"""Redis for the commands, whose failures are plain messages."""
 
 import contextlib
 from collections.abc import Iterator
 
-from redis import Redis, RedisError
-from redis.backoff import NoBackoff
-from redis.retry import Retry
-
-from reputed.errors import ReputedError
+from reputed.connections import REDIS_ERRORS
+from reputed.errors import UnavailableError
+from reputed.lookup import Lookup
 from stream_app.settings import Settings
 
-_PATIENCE_SECONDS = 5
+_PATIENCE_SECONDS = 3
+_REMEDY = "Set --redis, or start one with `reputed up`."
 
 
 @contextlib.contextmanager
-def redis_client(settings: Settings) -> Iterator[Redis]:
-    try:
-        client = Redis.from_url(
-            settings.redis.get_secret_value(),
-            decode_responses=True,
-            socket_timeout=_PATIENCE_SECONDS,
-            socket_connect_timeout=_PATIENCE_SECONDS,
-            retry=Retry(NoBackoff(), 0),
-        )
-        # The URL's options are checked only when a connection is made.
-        client.connection_pool.connection_class(**client.connection_pool.connection_kwargs)
-    except (TypeError, ValueError) as error:
-        raise ReputedError(f"Bad setting: redis has an option that is not valid: {error}") from None
-    try:
-        yield client
-    except RedisError as error:
-        raise ReputedError(
-            f"Cannot use Redis at {settings.redis_address}: {str(error).rstrip('.')}. "
-            "Set --redis, or start one with `reputed up`."
-        ) from None
-    finally:
-        client.close()
+def open_lookup(settings: Settings) -> Iterator[Lookup]:
+    url = settings.redis.get_secret_value()
+    with Lookup(url, namespace=settings.namespace, timeout=_PATIENCE_SECONDS) as lookup:
+        try:
+            yield lookup
+        except REDIS_ERRORS as error:
+            raise UnavailableError(f"{lookup.unavailable(error)} {_REMEDY}") from None
+        except UnavailableError as error:
+            if not isinstance(error.__cause__, REDIS_ERRORS):
+                raise
+            raise UnavailableError(f"{error} {_REMEDY}") from None

@@ -22,7 +22,7 @@ from pydantic_settings import (
 )
 
 from reputed.errors import ReputedError, describe
-from reputed.names import DEFAULT_NAMESPACE, Names
+from reputed.names import DEFAULT_NAMESPACE, DEFAULT_REDIS, REDIS_SCHEMES, Names, redis_address
 
 SETTINGS_FILE = "reputed.toml"
 
@@ -66,8 +66,7 @@ def _directory(value: Any) -> Any:
 
 
 def _redis_url(value: SecretStr) -> SecretStr:
-    url = urlsplit(value.get_secret_value())
-    if url.scheme not in ("redis", "rediss", "unix") or url.port == 0:
+    if urlsplit(value.get_secret_value()).scheme not in REDIS_SCHEMES:
         raise ValueError("should be a URL such as redis://127.0.0.1:6379")
     return value
 
@@ -87,7 +86,7 @@ class Settings(BaseSettings):
 
     kafka: Annotated[str, AfterValidator(_brokers)] = "127.0.0.1:9092"
     """Kafka brokers, as HOST:PORT with commas between."""
-    redis: Annotated[SecretStr, AfterValidator(_redis_url)] = SecretStr("redis://127.0.0.1:6379")
+    redis: Annotated[SecretStr, AfterValidator(_redis_url)] = SecretStr(DEFAULT_REDIS)
     """The URL of Redis."""
     namespace: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")] = (
         DEFAULT_NAMESPACE
@@ -112,10 +111,17 @@ class Settings(BaseSettings):
     embeddings: Annotated[str, AfterValidator(_installed)] | None = None
     """A sentence-transformers model to read review texts with, in place of n-grams."""
 
+    recommender: Literal["default", "paper"] = "default"
+    """How to recommend: default or paper."""
+    top: Annotated[int, Field(ge=0, le=1_000)] = 10
+    """The length of a list of recommendations. With 0, a worker publishes nothing about users."""
+
     refresh: Annotated[float, Field(gt=0)] = 30
     """Seconds between full refreshes of a category that has changed."""
     retrain: Annotated[float, Field(gt=0)] | None = None
     """Seconds between retrainings of its profile and text models. Unset means four refreshes."""
+    resegment: Annotated[float, Field(gt=0)] | None = None
+    """Seconds between fits of its segments and recommender. Unset means ten refreshes."""
     checkpoint: Annotated[float, Field(gt=0)] = 15
     """Seconds between checkpoints of a partition that has changed."""
     partitions: Annotated[int, Field(ge=1, le=10_000)] = 6
@@ -147,10 +153,12 @@ class Settings(BaseSettings):
         return self.retrain or 4 * self.refresh
 
     @property
+    def resegment_seconds(self) -> float:
+        return self.resegment or 10 * self.refresh
+
+    @property
     def redis_address(self) -> str:
-        """Where Redis is, without the password, for messages."""
-        url = urlsplit(self.redis.get_secret_value())
-        return url.netloc.rpartition("@")[2] or url.path
+        return redis_address(self.redis.get_secret_value())
 
     def as_variables(self) -> dict[str, str]:
         """The environment that gives a child process these settings."""

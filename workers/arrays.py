@@ -20,6 +20,12 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def vector_kernel(function: _Function) -> _Function:
+    """A kernel whose sums may be reordered, so that the processor can add several at once."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "nsz"}}
+    return cast(_Function, numba.njit(**options)(function))
+
+
 def group_starts(keys: Ints, groups: int) -> Ints:
     """Where each key's run begins once sorted, and where the last one ends."""
     starts = np.zeros(groups + 1, np.int64)

@@ -11,7 +11,7 @@ from aiokafka import AIOKafkaConsumer
 from rich.console import Console
 from rich.live import Live
 
-from reputed.results import Alert, Grade, GradeChange
+from reputed.results import Alert, GradeChange
 from stream_app.codec.layouts import RATINGS
 from stream_app.demo.screen import screen
 from stream_app.demo.story import CATEGORY, NAMES, Story
@@ -19,7 +19,7 @@ from stream_app.kafka.bulk import send_home
 from stream_app.kafka.outbox import Outbox
 from stream_app.kafka.topics import read_topology
 from stream_app.local.stack import Stack, local_stack
-from stream_app.redis_client import redis_client
+from stream_app.redis_client import open_lookup
 from stream_app.settings import Settings
 
 _REFRESH_SECONDS = 3
@@ -47,7 +47,7 @@ async def _play(stack: Stack, story: Story, duration: float) -> None:
     topology, url = read_topology(settings), settings.redis.get_secret_value()
     console.print(f"ready: --kafka {settings.kafka} --redis {url}", soft_wrap=True)
     console.print(f"Try: reputed get {NAMES[story.target]} --redis {url}\n", soft_wrap=True)
-    with redis_client(settings) as redis, Live(console=console, auto_refresh=False) as live:
+    with open_lookup(settings) as lookup, Live(console=console, auto_refresh=False) as live:
         topics = [settings.names.topic(kind) for kind in ("alerts", "grade-changes")]
         news = AIOKafkaConsumer(*topics, bootstrap_servers=settings.kafka)
         alerts: list[Alert] = []
@@ -59,8 +59,7 @@ async def _play(stack: Stack, story: Story, duration: float) -> None:
                 await send_home(outbox, topology, RATINGS, story.at(second))
                 await asyncio.sleep(started + second + 1 - time.monotonic())
                 stack.check()
-                records = redis.hmget(settings.names.key(CATEGORY, "grades"), NAMES)
-                grades = [Grade.model_validate_json(r) if r else None for r in records]
+                grades = list(lookup.grades(NAMES, CATEGORY).values())
                 for place, messages in (await news.getmany()).items():
                     if place.topic == topics[0]:
                         alerts += [Alert.model_validate_json(m.value) for m in messages]

@@ -11,15 +11,20 @@ import polars as pl
 from reputed.errors import ReputedError
 from stream_app.cli.inputs import read_ledger
 from stream_app.engine import reviews
+from stream_app.engine.advice.advisor import Advisor
 from stream_app.engine.frozen import Frozen, View
 from stream_app.engine.learning import training_pool
+from stream_app.engine.ledger import Ledger
+from stream_app.engine.listings import Shop
 from stream_app.engine.measures import Rated, measure
 from stream_app.engine.reviews import Reviews, Shelf
 from stream_app.files.html_report import html_report
 from stream_app.files.output import write
 from stream_app.progress import progress
 from stream_app.settings import Settings
-from workers.evaluation.experiments import Measure, plan
+from workers.arrays import spread
+from workers.evaluation.advice import compare_recommenders, compare_rules
+from workers.evaluation.experiments import Measure, Step, plan
 from workers.evaluation.learners import compare_profiles, compare_reviews
 from workers.evaluation.sample import Sample
 from workers.grading.methods import grade
@@ -30,6 +35,7 @@ log = logging.getLogger(__name__)
 
 # Each method grades the sample some twenty times.
 _MOST_RATINGS = 300_000
+_GROUPS = 100
 _LEAST_RATINGS, _LEAST_SERVICES = 20, 2
 
 
@@ -44,10 +50,11 @@ def run(arguments: Namespace, settings: Settings) -> None:
     view = views.pop(category)
     sample = _sample(view.ratings, arguments.seed)
     steps = plan(sample, arguments.seed)
+    rated = Rated(view, grade(view.ratings))
     if view.category in frozen.profiled:
-        steps.append(
-            partial(_learners, frozen, view, list(views.values()), settings, arguments.seed)
-        )
+        others = list(views.values())
+        steps.append(partial(_learners, frozen, rated, others, settings, arguments.seed))
+    steps += _advice(ledger, rated, settings, arguments.seed)
     measures: list[Measure] = []
     with progress("Evaluating", len(steps)) as advance:
         for step in steps:
@@ -81,10 +88,23 @@ def _category(views: dict[str, View], arguments: Namespace) -> str:
     return str(category)
 
 
+def _advice(ledger: Ledger, rated: Rated, settings: Settings, seed: int) -> list[Step]:
+    category, (low, high) = rated.view.category, rated.view.ratings.scale
+    lesson = Advisor(ledger, settings).prepare_lesson(category, rated)()
+    users, shop = lesson.population, ledger.listings.shops.get(category, Shop())
+    share = _MOST_RATINGS / max(len(users.histories), 1)
+    users = users[spread(np.arange(len(users)), int(share * len(users)) + 1)]
+    offers = [shop.offers.get(service, {}) for service in lesson.services.tolist()]
+    return [
+        partial(compare_recommenders, users, lesson.traits.of_services, high - low, seed),
+        partial(compare_rules, users.histories, offers, _GROUPS, seed),
+    ]
+
+
 def _learners(
-    frozen: Frozen, view: View, others: list[View], settings: Settings, seed: int
+    frozen: Frozen, rated: Rated, others: list[View], settings: Settings, seed: int
 ) -> Iterator[Measure]:
-    rated, read = Rated(view, grade(view.ratings)), Reviews({}, None)
+    view, read = rated.view, Reviews({}, None)
     if len(rows := view.with_text):
         assert view.text is not None
         topics = frozen.lessons.topics.get(view.category, {})

@@ -7,7 +7,7 @@ from reputed.errors import ReputedError
 from reputed.events import DEFAULT_CATEGORY
 from reputed.names import Names
 from stream_app.cli.report import Report, only_category
-from stream_app.redis_client import redis_client
+from stream_app.redis_client import open_lookup
 from stream_app.settings import Scale, Settings, parse_scale
 
 
@@ -18,9 +18,9 @@ def run(arguments: Namespace, settings: Settings) -> None:
 
 def look_up(service: str, category: str | None, settings: Settings) -> tuple[Report, Scale]:
     names = settings.names
-    with redis_client(settings) as redis:
-        category = category or _category_of(service, redis, names)
-        pipeline = redis.pipeline()
+    with open_lookup(settings) as lookup:
+        category = category or _category_of(service, lookup.redis, names)
+        pipeline = lookup.redis.pipeline(transaction=False)
         pipeline.hget(names.key(category, "meta"), "scale")
         for part in ("grades", "explanations", "alike", "history"):
             pipeline.hget(names.key(category, part), service)

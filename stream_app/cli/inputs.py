@@ -3,6 +3,8 @@
 from argparse import Namespace
 from dataclasses import replace
 
+from reputed.errors import ReputedError
+from reputed.events import DEFAULT_CATEGORY
 from stream_app.codec.layouts import CATALOG, RATINGS, TRANSACTIONS
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.offline import feed
@@ -28,3 +30,13 @@ def read_ledger(arguments: Namespace, settings: Settings) -> Ledger:
             with progress("Counting", len(events)) as advance:
                 feed(ledger, layout, events, advance)
     return ledger
+
+
+def category_code(ledger: Ledger, name: str | None) -> int:
+    """That of the category named, else of the only one or the default."""
+    names = ledger.category_names[1:]
+    wanted = name or (names[0] if len(names) == 1 else DEFAULT_CATEGORY)
+    if wanted not in names:
+        some = ", ".join(map(repr, sorted(names)[:10]))
+        raise ReputedError(f"There is no category {wanted!r}. Set --category to one of {some}.")
+    return ledger.category_names.index(wanted)

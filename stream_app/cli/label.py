@@ -12,7 +12,7 @@ from stream_app.codec.decode import decode
 from stream_app.codec.layouts import CATALOG
 from stream_app.files.printable import printable
 from stream_app.kafka.bulk import send_events
-from stream_app.redis_client import redis_client
+from stream_app.redis_client import open_lookup
 from stream_app.settings import Settings
 
 _GRADES = ("1", "2", "3", "4", "5")
@@ -25,8 +25,9 @@ def run(arguments: Namespace, settings: Settings) -> None:
             raise ReputedError("Give the grade too: reputed label SERVICE GRADE")
         _record(category, arguments.service, arguments.grade, settings)
         return
-    with redis_client(settings) as redis:
-        suggested = json.loads(redis.hget(settings.names.key(category, "meta"), "to_label") or "[]")
+    with open_lookup(settings) as lookup:
+        stored = lookup.redis.hget(settings.names.key(category, "meta"), "to_label")
+    suggested = json.loads(stored or "[]")
     if not suggested:
         raise ReputedError(
             f"There is nothing to suggest in category {category!r}: that needs unlabelled services "

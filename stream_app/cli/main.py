@@ -1,6 +1,7 @@
 """The arguments of every command, and the one place where errors become messages."""
 
 import argparse
+import csv
 import importlib
 import io
 import logging
@@ -9,8 +10,9 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, get_args
 
+from reputed.choice import Rule
 from reputed.errors import ReputedError
 from reputed.names import INPUTS
 from stream_app.settings import Settings, load_settings
@@ -118,11 +120,32 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument(
         "--seed", type=_whole, default=0, help="Picks the splits and the attacks."
     )
-    for reader in (grade, evaluate):
+
+    recommend = command(
+        "recommend",
+        "Recommend services from a file of ratings or, with none, from Redis.",
+        [*_GRADING, "recommender", "top", "redis", "namespace"],
+    )
+    whom = recommend.add_mutually_exclusive_group()
+    whom.add_argument("--user", metavar="ID")
+    whom.add_argument("--all", action="store_true", help="For every user in the file.")
+
+    choose = command(
+        "choose",
+        "Order services for a group, from files or, with none, from Redis.",
+        [*_GRADING, "redis", "namespace"],
+    )
+    for name, text in (("members", "Users"), ("candidates", "By default, the hundred best")):
+        choose.add_argument(
+            f"--{name}", type=_ids, action="extend", metavar="ID,ID", help=f"{text}."
+        )
+    choose.add_argument("--rule", choices=get_args(Rule), default="ranked-pairs")
+
+    for reader in (grade, evaluate, recommend, choose):
         reader.add_argument("--format", choices=("table", "csv", "json"), default="table")
         reader.add_argument("--transactions", type=Path, metavar="FILE", help="Transactions.")
         reader.add_argument("--catalog", type=Path, metavar="FILE", help="Catalog events.")
-        _add_file(reader)
+        _add_file(reader, optional=reader in (recommend, choose))
     return parser
 
 
@@ -133,8 +156,14 @@ def _add_servers(parser: argparse.ArgumentParser, where: str, kafka: int, redis:
         parser.add_argument(f"--{name}-port", type=int, default=port, metavar="PORT", help=text)
 
 
-def _add_file(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV, JSON Lines or Parquet.")
+def _add_file(parser: argparse.ArgumentParser, optional: bool = False) -> None:
+    parser.add_argument(
+        "file",
+        type=Path,
+        nargs="?" if optional else None,
+        metavar="FILE",
+        help="CSV, TSV, JSON Lines or Parquet.",
+    )
     parser.add_argument(
         "--columns",
         type=lambda text: [name.strip() for name in text.split(",")],
@@ -163,6 +192,11 @@ def _renames(text: str) -> list[tuple[str, str]]:
     if not all(name and field for name, _, field in pairs):
         raise argparse.ArgumentTypeError("should be NAME=FIELD")
     return [(name.strip(), field.strip()) for name, _, field in pairs]
+
+
+def _ids(text: str) -> list[str]:
+    """An id that has a comma goes in double quotes, as in CSV."""
+    return [name for row in csv.reader([text], skipinitialspace=True) for name in row if name]
 
 
 def _whole(text: str) -> int:

@@ -27,6 +27,13 @@ class View:
     text: Ints | None
 
     @property
+    def user_codes(self) -> Ints:
+        """The ledger's code of each user, in a canonical view."""
+        codes = np.empty(self.ratings.users, np.int32)
+        codes[self.ratings.user] = self.users
+        return codes
+
+    @property
     def with_text(self) -> Ints:
         return np.flatnonzero([] if self.text is None else self.text.astype(np.bool_))
 
@@ -59,12 +66,12 @@ class Frozen:
     def canonical_views(self, settings: Settings) -> Iterator[View]:
         """Users and services go in the order of their ids, so that even the rounding of sums is
         the same however the events arrived."""
-        users = _in_id_order(self.users, np.flatnonzero(np.bincount(self.user)))
+        users = in_id_order(self.users, np.flatnonzero(np.bincount(self.user)))
         category = self.users.category[users]
         starts = group_starts(category, len(self.category_names))
         slots = np.zeros(int(users.max(initial=0)) + 1, np.int32)
         slots[users] = np.arange(len(users)) - starts[category]
-        services = _in_id_order(self.services, np.flatnonzero(self.counts))
+        services = in_id_order(self.services, np.flatnonzero(self.counts))
         user = slots[self.user]
         return self._views(settings, services, user, np.diff(starts), sort_by(user, len(users)))
 
@@ -111,7 +118,7 @@ class Frozen:
             )
 
 
-def _in_id_order(ids: Ids, codes: Ints) -> Ints:
+def in_id_order(ids: Ids, codes: Ints) -> Ints:
     by_name = codes[ids.names(codes).arg_sort().to_numpy()]
     ordered: Ints = by_name[np.argsort(ids.category[by_name], kind="stable")]
     return ordered

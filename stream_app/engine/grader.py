@@ -44,6 +44,8 @@ class Refresh:
     touches: Ints
     """How many changes each graded service had had."""
     training: Training
+    rated: dict[int, Rated]
+    """Of the categories that were to be kept."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +74,13 @@ class Grader:
         self._profiler = Profiler(settings, shelf or Shelf(), explain)
 
     def prepare_refresh(
-        self, categories: Collection[int], retrain: Collection[int] | None = None
+        self,
+        categories: Collection[int],
+        retrain: Collection[int] | None = None,
+        keep: Collection[int] = (),
     ) -> Callable[[], Refresh]:
-        """`retrain` is those whose profile and text models are due as well: by default, all."""
+        """`retrain` is those whose profile and text models are due as well: by default, all.
+        The weighed ratings of those to `keep` come with the results."""
         training = Training(set(categories if retrain is None else retrain))
         ledger = self._ledger
         frozen = ledger.freeze(
@@ -89,7 +95,7 @@ class Grader:
             code: Tracked(services, ledger.coassociation.counts(services))
             for code, services in zip(codes.tolist(), np.split(seated, firsts)[1:], strict=True)
         }
-        return lambda: self._refresh(frozen, categories, tracked, training)
+        return lambda: self._refresh(frozen, categories, tracked, training, set(keep))
 
     def adopt(self, refresh: Refresh) -> None:
         """Take a refresh's parameters. Its results come out with the next few rescorings."""
@@ -134,6 +140,7 @@ class Grader:
         categories: Collection[int],
         tracked: dict[int, Tracked],
         training: Training,
+        keep: set[int],
     ) -> Refresh:
         records = RecordBuilder(frozen, self._settings.method, self._explain)
         fits, failures, rated = {}, {}, {}
@@ -149,16 +156,15 @@ class Grader:
             except Exception as error:  # One category's failure must not cost the others theirs.
                 failures[view.category] = error
                 continue
-            if view.category in frozen.profiled:
+            if view.category in frozen.profiled or view.category in keep:
                 rated[view.category] = Rated(view, scores)
             if records.explainer:
                 records.explainer.add_alike(view, slots, counts)
-            users = np.empty(ratings.users, np.int32)
-            users[ratings.user] = view.users
-            fits[view.category] = Fit(model, users, view.services)
+            fits[view.category] = Fit(model, view.user_codes, view.services)
         done = ~np.isin(frozen.services.category[frozen.asked], list(failures))
         graded = self._profiler.complete(records.build(frozen.asked[done]), frozen, rated, training)
-        return Refresh(categories, fits, failures, graded, frozen.touches[done], training)
+        kept = {category: rated[category] for category in keep.intersection(rated)}
+        return Refresh(categories, fits, failures, graded, frozen.touches[done], training, kept)
 
     def _rescore(self, frozen: Frozen) -> Graded:
         records = RecordBuilder(frozen, self._settings.method, self._explain)

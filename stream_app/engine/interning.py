@@ -124,9 +124,8 @@ class Ids:
             codes = np.full(len(names), -1, np.int32)
             codes[given] = self.intern(categories[given], names.drop_nulls())
             return codes
-        first, second = (names.hash(seed).to_numpy() for seed in self._seeds)
         known = len(self._index)
-        codes = self._index.intern(first, second + categories.astype(np.uint64))
+        codes = self._index.intern(*self._hashes(categories, names))
         if added := len(self._index) - known:
             new = np.flatnonzero(codes >= known)
             source = np.empty(added, np.int64)
@@ -135,6 +134,14 @@ class Ids:
             self.category[known:] = categories[source]
             self._append(names.gather(source))
         return codes
+
+    def find(self, categories: Ints, names: pl.Series) -> Ints:
+        """-1 for an id not seen."""
+        return self._index.find(*self._hashes(categories, names))
+
+    def _hashes(self, categories: Ints, names: pl.Series) -> tuple[Ints, Ints]:
+        first, second = (names.hash(seed).to_numpy() for seed in self._seeds)
+        return first, second + categories.astype(np.uint64)
 
     def spelling(self, codes: Ints) -> Ints:
         """Numbers for the ids alone, equal in every category."""

@@ -13,6 +13,7 @@ from stream_app.engine.frozen import Frozen
 from stream_app.engine.interning import Ids
 from stream_app.engine.latest import LatestTable
 from stream_app.engine.lessons import Lessons
+from stream_app.engine.listings import Listings
 from stream_app.engine.rulings import Rulings
 from stream_app.engine.tallies import Tallies
 from stream_app.engine.tracking import recount
@@ -24,6 +25,8 @@ from workers.grading import smst
 TRACKED_SERVICES = 256
 # A ruling counts as so many changes that even the largest service is rescored at once.
 RULING_TOUCHES = 1 << 24
+OUTDATED, CHANGED, URGENT = 1, 2, 3
+"""How soon what is published of a user must be made again."""
 
 
 class Ledger:
@@ -45,6 +48,8 @@ class Ledger:
             touches=(np.int64, 0), standing=(np.int64, 0), newest=(np.int64, 0)
         )
         self._lessons, self._tallies = Lessons(), Tallies(self.services, self._scales)
+        self.listings = Listings(self.users, self.services)
+        self._per_user = Columns(due=(np.int8, 0))
         self._settings = settings
         # The spellings of blocked users, whose transactions are left out of the tallies.
         self._uncounted: set[int] = set()
@@ -74,6 +79,16 @@ class Ledger:
         return self._per_service["newest"]
 
     @property
+    def removed(self) -> set[int]:
+        return self._rulings.removed
+
+    @property
+    def due(self) -> Ints:
+        """How soon each user must be published again, or 0. Whoever publishes clears it."""
+        self._per_user.grow_to(len(self.users))
+        return self._per_user["due"]
+
+    @property
     def changes(self) -> Ints:
         """How many changes each category has had."""
         return self._per_category["changes"]
@@ -97,6 +112,12 @@ class Ledger:
         if layout is CATALOG:
             self._apply_catalog(table.events(rows))
         return rows
+
+    def ratings_of(self, users: Ints) -> Ints:
+        """The rows of these users' standing ratings."""
+        wanted, table = np.zeros(len(self.users), np.bool_), self.tables[RATINGS]
+        wanted[users] = True
+        return _standing_rows(table["user_id"], table["retracted"], wanted, len(table))
 
     def freeze(self, services: Flags, for_training: bool = False) -> Frozen:
         """Copy what stands of the marked services, for another thread to grade."""
@@ -158,6 +179,7 @@ class Ledger:
             self._tallies.count_ratings(table, standing, sign)
             if sign > 0:
                 recount(self.coassociation, table, rows)
+                self._hurry(table["user_id"][rows], CHANGED)
             if table.has("text"):
                 self._profile(
                     self.services.category[services[table["text"][standing].astype(bool)]]
@@ -168,6 +190,9 @@ class Ledger:
                 standing = standing[~np.isin(users, list(self._uncounted))]
             self._tallies.count_transactions(table, standing, sign)
             self._profile(self.services.category[services])
+
+    def _hurry(self, users: Ints, level: int) -> None:
+        self.due[users] = np.maximum(self.due[users], level)
 
     def _scales(self, services: Ints) -> Floats:
         codes, positions = np.unique(self.services.category[services], return_inverse=True)
@@ -196,7 +221,16 @@ class Ledger:
         taught = self._lessons.apply(events, categories, self.services)
         self.profiled[taught] = self.needs_training[taught] = True
         np.add.at(self.changes, taught, 1)
+        listed, declared = self.listings.apply(events, categories)
+        np.add.at(self.changes, listed, 1)
+        self._hurry(declared, URGENT)
         affected = self._rulings.apply(events, categories)
+        self.listings.changed_services.update(affected.hidden)
+        if affected.hidden:
+            # Their lists may give the service as a reason.
+            ratings = self.tables[RATINGS]
+            self._hurry(ratings["user_id"][np.isin(ratings["service_id"], affected.hidden)], URGENT)
+        self._erase_preferences(declared, bool(affected.erased))
         rated = self.tables[RATINGS]["service_id"][self._rows_by(RATINGS, affected.spellings)]
         self._touch(np.concatenate([np.array(affected.services, np.int32), rated]), RULING_TOUCHES)
         if affected.spellings:
@@ -211,6 +245,14 @@ class Ledger:
         # The last retraining may have quoted an erased user's review.
         self.needs_training[self.changes > before] = True
 
+    def _erase_preferences(self, declared: Ints, everyone: bool) -> None:
+        if self._rulings.erased:
+            users = np.arange(len(self.users)) if everyone else declared
+            erased = users[self.users.names(users).is_in(list(self._rulings.erased)).to_numpy()]
+            self._hurry(erased, URGENT)
+            for user in erased.tolist():
+                self.listings.forget(user)
+
 
 def _without(erased: set[str], layout: Layout, events: pl.DataFrame) -> pl.DataFrame:
     theirs = pl.col("user_id").is_in(list(erased)).fill_null(False)
@@ -222,10 +264,10 @@ def _without(erased: set[str], layout: Layout, events: pl.DataFrame) -> pl.DataF
 
 
 @kernel
-def _standing_rows(service: Ints, retracted: Ints, wanted: Flags, count: int) -> Ints:
-    rows = np.empty(count + 1, np.int64)
+def _standing_rows(owner: Ints, retracted: Ints, wanted: Flags, most: int) -> Ints:
+    rows = np.empty(most + 1, np.int64)
     found = 0
-    for row in range(len(service)):
+    for row in range(len(owner)):
         rows[found] = row
-        found += wanted[service[row]] & (retracted[row] == 0)
-    return rows[:count]
+        found += wanted[owner[row]] & (retracted[row] == 0)
+    return rows[:found]

@@ -1,12 +1,12 @@
 """Grade a set of events at once, by the same path as the stream."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import polars as pl
 
 from reputed.errors import ReputedError
 from stream_app.codec.layouts import Layout
-from stream_app.engine.grader import Grader
+from stream_app.engine.grader import Grader, Refresh
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.records import Graded
 from stream_app.settings import Settings
@@ -24,7 +24,13 @@ def feed(
 
 
 def grade_all(ledger: Ledger, settings: Settings, explain: bool = False) -> Graded:
-    refresh = Grader(ledger, settings, explain).prepare_refresh(ledger.categories)()
+    return refresh_all(ledger, settings, explain).graded
+
+
+def refresh_all(
+    ledger: Ledger, settings: Settings, explain: bool = False, keep: Collection[int] = ()
+) -> Refresh:
+    refresh = Grader(ledger, settings, explain).prepare_refresh(ledger.categories, keep=keep)()
     for category, error in refresh.failures.items():
         if not isinstance(error, TooLargeError):
             raise error
@@ -32,4 +38,4 @@ def grade_all(ledger: Ledger, settings: Settings, explain: bool = False) -> Grad
         raise ReputedError(f"Category {name!r} is too large: {error}. Use --method consensus.")
     for error in refresh.training.failures.values():
         raise error
-    return refresh.graded
+    return refresh

@@ -17,6 +17,8 @@ _TYPES = '"type":"(moderation|remove_service|erase_user)"'
 @dataclass
 class Affected:
     services: list[int] = field(default_factory=list)
+    hidden: list[int] = field(default_factory=list)
+    """Services that were removed, or are shown again."""
     spellings: list[int] = field(default_factory=list)
     """Users in every category."""
     erased: list[int] = field(default_factory=list)
@@ -49,7 +51,9 @@ class Rulings:
                 affected.services.append(service)
                 if body["type"] == "moderation":
                     self._on_ratings[user << 32 | service] = status
-                elif retracted:
+                    continue
+                affected.hidden.append(service)
+                if retracted:
                     self.removed.discard(service)
                 else:
                     self.removed.add(service)

@@ -1,15 +1,30 @@
-"""Compile or load every kernel before joining the group, so that no event waits for it."""
+"""Compile or load the kernels ahead of their first use, so that no event waits for them."""
 
 import msgspec
+import numpy as np
 
 from stream_app.codec.decode import decode
 from stream_app.codec.layouts import RATINGS, TRANSACTIONS
+from stream_app.engine.advice.offline import fitted_advisor
+from stream_app.engine.advice.queue import Queue
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.offline import grade_all
 from stream_app.settings import Settings
 
 
 def warm_up(settings: Settings) -> None:
+    grade_all(_ledger(settings), settings, explain=True)
+
+
+def warm_up_advice(settings: Settings) -> None:
+    """Grades need not wait for this."""
+    ledger = _ledger(settings)
+    queue, advisor = Queue(ledger, settings.top), fitted_advisor(ledger, settings)
+    queue.take_off(np.arange(1))
+    advisor.turn(queue.next_users(np.ones(2, np.bool_), False)).advice()
+
+
+def _ledger(settings: Settings) -> Ledger:
     scale = settings.scale_of("warm-up")
     messages = [
         msgspec.json.encode(
@@ -36,4 +51,4 @@ def warm_up(settings: Settings) -> None:
     ledger.apply(
         TRANSACTIONS, decode(TRANSACTIONS, [msgspec.json.encode(deal)], [1], settings).events
     )
-    grade_all(ledger, settings, explain=True)
+    return ledger

@@ -27,6 +27,11 @@ _NOTES = {
     "them, against the surest consensus grades.",
     experiments.REVIEWS: "Higher is better: balanced accuracy against the stars, where 0.5 is "
     "chance. Borrowing uses the other category that has the most texts.",
+    experiments.LISTS: "Higher is better. A fifth of the ratings is held out, each user's latest or "
+    "a random one, and a list earns for the top quarter of the scale among those.",
+    experiments.PREDICTIONS: "Lower is better, on the category's scale.",
+    experiments.PAPER_PARTS: "The default's nDCG@10, less what it has without that part.",
+    experiments.GROUPS: "Higher is better. Random groups order the services that they have rated.",
 }
 _COLOURS = ("#0072b2", "#e69f00", "#555555", "#009e73", "#cc79a7", "#56b4e9")
 _STYLE = """
@@ -49,7 +54,7 @@ def html_report(subject: str, tables: dict[str, pl.DataFrame]) -> str:
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>reputed evaluation</title><style>{_STYLE}</style>"
-        f"<h1>Grading methods compared</h1><p>{escape(subject)}</p>{sections}</html>"
+        f"<h1>Methods compared</h1><p>{escape(subject)}</p>{sections}</html>"
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from reputed.names import PARTS
+from reputed.names import GRADE_PARTS
 from stream_app.engine.columns import Columns
 from stream_app.engine.interning import Ids
 from stream_app.engine.records import RECORD_FIELDS, Graded
@@ -18,27 +18,25 @@ Write = tuple[int, list[Command]]
 # One script holds Redis for a few milliseconds, so lookups go on between them.
 _SERVICES_PER_WRITE = 500
 # Real digests are odd. What is unknown is written, or else removed, when its turn comes.
-_ABSENT, _UNKNOWN = 0, 2
+ABSENT, UNKNOWN = 0, 2
 
 
 class Changes:
     def __init__(self, services: Ids) -> None:
         self._services = services
-        self._digests = Columns(record=(np.uint64, _ABSENT), alike=(np.uint64, _ABSENT))
+        self._digests = Columns(record=(np.uint64, ABSENT), alike=(np.uint64, ABSENT))
 
     def forget(self, categories: list[int]) -> None:
         self._digests.grow_to(len(self._services))
         unknown = np.isin(self._services.category, categories)
-        self._digests["record"][unknown] = self._digests["alike"][unknown] = _UNKNOWN
+        self._digests["record"][unknown] = self._digests["alike"][unknown] = UNKNOWN
 
     def since_last(self, graded: Graded, histories: list[tuple[int, str, str]]) -> Iterator[Write]:
         self._digests.grow_to(len(self._services))
         records, ids = graded.records, self._services
         services = records["service"].to_numpy()
-        gone = np.setdiff1d(
-            graded.asked[self._digests["record"][graded.asked] != _ABSENT], services
-        )
-        self._digests["record"][gone] = self._digests["alike"][gone] = _ABSENT
+        gone = np.setdiff1d(graded.asked[self._digests["record"][graded.asked] != ABSENT], services)
+        self._digests["record"][gone] = self._digests["alike"][gone] = ABSENT
         for code in np.unique(ids.category[gone]).tolist():
             yield from removals(code, ids.names(gone[ids.category[gone] == code]).to_list())
 
@@ -55,7 +53,7 @@ class Changes:
                 parts["ZADD", "top"] = [rows["low"].cast(pl.String), names]
             else:
                 parts["ZREM", "top"] = parts["HDEL", "alike"] = [names]
-                self._digests["alike"][rows["service"].to_numpy()] = _ABSENT
+                self._digests["alike"][rows["service"].to_numpy()] = ABSENT
             yield from _writes(rows["code"], parts)
         if graded.alike is not None:
             alike = graded.alike.join(
@@ -80,7 +78,18 @@ class Changes:
 def removals(code: int, services: list[str]) -> Iterator[Write]:
     for start in range(0, len(services), _SERVICES_PER_WRITE):
         some = services[start : start + _SERVICES_PER_WRITE]
-        yield code, [Command("ZREM" if part == "top" else "HDEL", part, some) for part in PARTS[1:]]
+        yield (
+            code,
+            [Command("ZREM" if part == "top" else "HDEL", part, some) for part in GRADE_PARTS],
+        )
+
+
+def assignments(part: str, codes: Ints, names: pl.Series, values: pl.Series) -> Iterator[Write]:
+    """Set fields of a hash, each in its own category. A null value removes the field."""
+    rows = pl.DataFrame({"code": codes, "name": names, "value": values}).sort("code")
+    for (is_gone,), some in rows.group_by(pl.col("value").is_null()):
+        columns = [some["name"]] if is_gone else [some["name"], some["value"]]
+        yield from _writes(some["code"], {("HDEL" if is_gone else "HSET", part): columns})
 
 
 def _writes(codes: pl.Series, parts: dict[tuple[str, str], list[pl.Series]]) -> Iterator[Write]:

@@ -80,13 +80,14 @@ class Fence:
         """
         pipeline = self._redis.pipeline(transaction=False)
         categories = []
-        reflected = json.dumps(offsets)
         for claim, commands in writes:
             arguments: list[Any] = [claim.token, claim.sequence]
             meta = {"heartbeat": f"{time.time():.3f}"}
             if commands or not claim.ours:
                 claim.sequence += 1
-                meta |= {"sequence": str(claim.sequence), "offsets": reflected}
+                # Grades and lists are made apart, so the later write may be of the earlier state.
+                claim.offsets = {k: max(at, claim.offsets.get(k, 0)) for k, at in offsets.items()}
+                meta |= {"sequence": str(claim.sequence), "offsets": json.dumps(claim.offsets)}
             if not claim.ours:
                 claim.token, claim.ours = uuid.uuid4().hex, True
                 meta |= {"token": claim.token, **self._description(claim.category)}

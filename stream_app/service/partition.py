@@ -12,6 +12,7 @@ from stream_app.engine.grader import Grader, Refresh
 from stream_app.engine.ledger import Ledger
 from stream_app.kafka.faust_driver import Fetch
 from stream_app.service.checkpoints import Checkpoints
+from stream_app.service.counsel import Counsel
 from stream_app.service.intake import Intake
 from stream_app.service.loading import Loading
 from stream_app.service.publisher import Publisher
@@ -42,6 +43,7 @@ class Partition:
             shelf=SharedShelf(self._settings.state / self._settings.namespace / "reviews"),
         )
         self._publisher = Publisher(redis, intake, ledger)
+        self.counsel = Counsel(ledger, self._settings, self._publisher)
         self._loading = Loading()
         self._loads_ending: list[int] = []
         self._refreshes, self._trainings = (
@@ -79,11 +81,15 @@ class Partition:
             return False
         ledger, started = self._ledger, time.monotonic()
         stopped = self._loading.has_stopped(len(ledger.category_names))
+        refit = self.counsel.due(stopped, behind)
         retrain = ledger.profiled & self._trainings.is_due(
             ledger.changes, stopped | ledger.needs_training, behind
         )
+        retrain |= refit & ledger.profiled & self._trainings.has_changed(ledger.changes)
         unfitted = self._grader.unfitted() & self._refreshes.has_changed(ledger.changes)
-        wanted = retrain | self._refreshes.is_due(ledger.changes, stopped | unfitted, behind)
+        wanted = (
+            refit | retrain | self._refreshes.is_due(ledger.changes, stopped | unfitted, behind)
+        )
         rested = np.flatnonzero(wanted).tolist() if started >= self._rested_at else []
         due = sorted(self._to_claim.union(c for c in rested if c in self._publisher.claims))
         if not due:
@@ -93,7 +99,11 @@ class Partition:
         self._trainings.restart(trained, ledger.changes)
         ledger.needs_training[trained] = False
         ending = [category for category in due if stopped[category] and not behind]
-        self._finished = await asyncio.to_thread(self._grader.prepare_refresh(due, trained))
+        refitted = [category for category in due if refit[category]]
+        self.counsel.expect(refitted)
+        refresh = await asyncio.to_thread(self._grader.prepare_refresh(due, trained, refitted))
+        self.counsel.learn_from(refresh, refitted)
+        self._finished = refresh
         self._loads_ending = ending
         # Refreshes take at most half the time, however short their interval.
         self._rested_at = 2 * time.monotonic() - started
@@ -120,6 +130,7 @@ class Partition:
         offsets = dict(self.offsets)
         if rescore := self._grader.prepare_rescore():
             graded = await asyncio.to_thread(rescore)
+            self.counsel.advisor.note(graded)
             await self._publisher.publish(graded, offsets, self._is_loading())
         if self._loads_ending and not self.has_results:
             self._loading.end(self._loads_ending)
@@ -127,6 +138,9 @@ class Partition:
         if is_live:
             await self._publisher.beat()
         await self._find_claimable()
+
+    async def advise(self, behind: bool) -> bool:
+        return await self.counsel.publish(dict(self.offsets), not self.has_results, behind)
 
     def _is_loading(self) -> Flags:
         return self._loading.is_loading(len(self._ledger.category_names))

@@ -5,11 +5,12 @@ written from a full refresh. Later writes carry only changes. A write that is re
 is unknown, gives the claim up, and the same path then refills an emptied or rolled-back Redis.
 """
 
+import asyncio
 import contextlib
 import json
 import logging
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -27,6 +28,8 @@ from workers.arrays import Flags
 log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 3
+# Grades may pass between the round trips of a long write of lists.
+_WRITES_PER_TRIP, _FIELDS_PER_TRIP = 500, 2_000
 
 
 class Publisher:
@@ -36,7 +39,10 @@ class Publisher:
         self._announcer = Announcer(redis, intake.outputs, intake.settings, ledger)
         self._changes = Changes(ledger.services)
         self.claims: dict[int, Claim] = {}
+        self._fresh_claims: set[int] = set()
         self._next_heartbeat = 0.0
+        # A category's writes are numbered, so they must reach Redis one after another.
+        self._writing = asyncio.Lock()
 
     async def claimable(
         self, categories: Collection[int], offsets: dict[str, int]
@@ -113,10 +119,47 @@ class Publisher:
             self._next_heartbeat = started + pause
 
     async def _write(self, writes: list[Write], offsets: dict[str, int]) -> None:
-        fenced = [(self.claims[code], commands) for code, commands in writes]
-        if refused := await self._fence.write(fenced, offsets):
-            log.warning("Redis was emptied or written by another worker: %r", sorted(refused)[:5])
-            self.claims = {c: v for c, v in self.claims.items() if v.category not in refused}
+        async with self._writing:
+            fenced = [(self.claims[code], some) for code, some in writes if code in self.claims]
+            if refused := await self._fence.write(fenced, offsets):
+                some = sorted(refused)[:5]
+                log.warning("Redis was emptied or written by another worker: %r", some)
+                self.claims = {c: v for c, v in self.claims.items() if v.category not in refused}
+
+    async def write(self, writes: list[Write], offsets: dict[str, int]) -> None:
+        """What is not grades. A write for a category that is no longer ours is dropped."""
+        with self._or_give_up([code for code, _ in writes]):
+            trip, size = [], 0
+            for write in writes:
+                trip.append(write)
+                size += sum(len(command.arguments) for command in write[1])
+                if size >= _FIELDS_PER_TRIP or write is writes[-1]:
+                    await self._write(trip, offsets)
+                    trip, size = [], 0
+
+    def take_fresh_claims(self) -> list[int]:
+        """The categories that have been claimed since the last call."""
+        fresh, self._fresh_claims = self._fresh_claims, set()
+        return sorted(fresh.intersection(self.claims))
+
+    async def scan(
+        self, categories: list[int], parts: Collection[str]
+    ) -> AsyncIterator[tuple[int, str, list[str]]]:
+        """The fields that these hashes have in Redis, some at a time."""
+        cursors = [(code, part, 0) for code in categories for part in parts]
+        with self._or_give_up(categories):
+            while asked := cursors[-_WRITES_PER_TRIP:]:
+                del cursors[-_WRITES_PER_TRIP:]
+                pipeline = self._redis.pipeline(transaction=False)
+                for code, part, cursor in asked:
+                    key = self._settings.names.key(self._ledger.category_names[code], part)
+                    pipeline.hscan(key, cursor, count=_FIELDS_PER_TRIP)
+                replies = await pipeline.execute()
+                for (code, part, _), (cursor, found) in zip(asked, replies, strict=True):
+                    if cursor:
+                        cursors.append((code, part, cursor))
+                    if found:
+                        yield code, part, list(found)
 
     async def _claim(
         self, categories: list[int], graded: Graded, offsets: dict[str, int]
@@ -143,5 +186,6 @@ class Publisher:
                 ours = {*records["service_id"], *ids.names(np.flatnonzero(standing))}
                 writes += removals(code, list(shown.keys() - ours))
         self.claims |= claims
+        self._fresh_claims.update(claims)
         self._changes.forget(list(claims))
         return writes

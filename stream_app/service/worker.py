@@ -9,11 +9,12 @@ from collections.abc import AsyncIterable, Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
-from redis import RedisError
 from redis.asyncio import Redis
 
+from reputed.connections import REDIS_ERRORS, connect
 from reputed.errors import ReputedError
 from stream_app.codec.layouts import LAYOUTS, Layout
+from stream_app.engine.warm_up import warm_up_advice
 from stream_app.kafka.faust_driver import Fetch, FetchApp, Positions
 from stream_app.kafka.outbox import Outbox
 from stream_app.kafka.topics import Topology, offset_ranges
@@ -26,6 +27,7 @@ from stream_app.settings import Settings
 log = logging.getLogger(__name__)
 
 _PUBLISH_SECONDS = 0.08
+_ADVISE_SECONDS, _BEHIND_ADVISE_SECONDS = 0.5, 2
 # With more events than this waiting, catching up comes before fresh grades.
 _BEHIND_EVENTS = 20_000
 _BEHIND_REST_FACTOR = 4
@@ -52,7 +54,8 @@ class Worker:
     async def run(self, stop: asyncio.Event, on_ready: Callable[[], None]) -> None:
         """Work until `stop` is set, then checkpoint. The first error of any part ends it all."""
         jobs = [self._serve(), self._load(on_ready), self._publish(), self._refresh()]
-        tasks = [asyncio.create_task(job) for job in (*jobs, self._checkpoint(), stop.wait())]
+        jobs += self._fit(), self._advise(), self._checkpoint()
+        tasks = [asyncio.create_task(job) for job in (*jobs, stop.wait())]
         try:
             endings: list[asyncio.Future[Any]] = [*tasks, self._failure]
             done, _ = await asyncio.wait(endings, return_when="FIRST_COMPLETED")
@@ -72,7 +75,8 @@ class Worker:
         if self._assigned is None or self._assigned - self._partitions.keys():
             problems.append("starting")
         for partition in self._partitions.values():
-            problems += [f"category {name}: {why}" for name, why in partition.failures.items()]
+            failures = partition.counsel.failures | partition.failures
+            problems += [f"category {name}: {why}" for name, why in failures.items()]
         return problems
 
     def _agent(self, layout: Layout) -> Callable[[Any], Coroutine[Any, Any, None]]:
@@ -172,7 +176,7 @@ class Worker:
                     if partition.awaits_refresh:
                         self._refresh_now.set()
                 self._redis_error = None
-            except RedisError as error:
+            except REDIS_ERRORS as error:
                 if not self._redis_error:
                     log.error(
                         "Redis at %s failed; retrying: %s", self._settings.redis_address, error
@@ -193,6 +197,27 @@ class Worker:
                 if await partition.refresh(self._behind):
                     self._publish_now.set()
             await _wait(self._refresh_now, min(self._settings.refresh, 0.25))
+
+    async def _fit(self) -> None:
+        while True:
+            for partition in list(self._partitions.values()):
+                await partition.counsel.fit()
+            await asyncio.sleep(_ADVISE_SECONDS)
+
+    async def _advise(self) -> None:
+        if self._settings.top:
+            await asyncio.to_thread(warm_up_advice, self._settings)
+        while True:
+            started, behind, busy = time.monotonic(), self._behind, False
+            # `_publish` reports a failing Redis, and claims again what was given up.
+            with contextlib.suppress(*REDIS_ERRORS):
+                for partition in list(self._partitions.values()):
+                    busy |= await partition.advise(behind)
+            took = time.monotonic() - started
+            if behind:
+                await asyncio.sleep(max(_BEHIND_ADVISE_SECONDS, _BEHIND_REST_FACTOR * took))
+            else:
+                await asyncio.sleep(max(0, _ADVISE_SECONDS - took) if busy else _ADVISE_SECONDS)
 
     async def _checkpoint(self) -> None:
         while True:
@@ -223,11 +248,7 @@ async def run_worker(
     async with contextlib.AsyncExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="reputed-")))
         redis = await stack.enter_async_context(
-            Redis.from_url(
-                settings.redis.get_secret_value(),
-                decode_responses=True,
-                socket_timeout=_REDIS_SECONDS,
-            )
+            connect(settings.redis.get_secret_value(), _REDIS_SECONDS, asynchronous=True)
         )
         forwards = await stack.enter_async_context(Outbox(settings, compress=True))
         outputs = await stack.enter_async_context(Outbox(settings, compress=False))

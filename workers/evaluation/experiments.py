@@ -25,6 +25,10 @@ SECONDS = "Seconds by number of raters"
 BY_BRIBES = "Grades gained or lost by share of raters bribed, in percent"
 PROFILES = "Grades from profiles"
 REVIEWS = "Sentiment of reviews by number of labelled texts"
+LISTS = "Recommendations: nDCG@10"
+PREDICTIONS = "Recommendations: RMSE of predicted scores"
+PAPER_PARTS = "Recommendations: nDCG@10 added by each of the paper's parts"
+GROUPS = "Group choice: share of majorities respected, by number of members"
 
 SIZES = (0.5, 1.0)
 _PAPER_RATERS = (100, 200, 300, 400, 500)

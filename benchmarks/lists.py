@@ -1,0 +1,54 @@
+"""Lists as `reputed recommend` makes them, with its defence and grades, for numbered data."""
+
+import numpy as np
+import polars as pl
+
+from stream_app.codec.decode import decode
+from stream_app.codec.layouts import CATALOG, RATINGS
+from stream_app.engine.advice.offline import fitted_advisor, recommend
+from stream_app.engine.ledger import Ledger
+from stream_app.settings import Settings
+from workers.recommendations.histories import Histories
+
+
+def frame_of(histories: Histories) -> pl.DataFrame:
+    columns = {
+        "category": "default",
+        "user_id": histories.user,
+        "service_id": histories.service,
+        "score": 1 + 4 * histories.unit,
+        "time": histories.time,
+        "updated_at": histories.time,
+        "retracted": False,
+    }
+    absent = dict.fromkeys(RATINGS.schema.keys() - columns.keys())
+    return pl.DataFrame(columns | absent).cast(RATINGS.schema).select(RATINGS.schema.names())
+
+
+def product_lists(histories: Histories, catalog: list[bytes], **settings) -> np.ndarray:
+    """Users by ten services."""
+    chosen = Settings(**settings)
+    ledger = Ledger(chosen)
+    ledger.apply(RATINGS, frame_of(histories))
+    if catalog:
+        ledger.apply(CATALOG, decode(CATALOG, catalog, [1] * len(catalog), chosen).events)
+    rows = recommend(ledger, fitted_advisor(ledger, chosen), np.arange(len(ledger.users)))
+    lists = np.full((histories.users, 10), -1)
+    users = ledger.users.names(rows["owner"].to_numpy()).cast(pl.Int64)
+    lists[users, rows["rank"] - 1] = rows["service_id"].cast(pl.Int64)
+    return lists
+
+
+def pushed(own: Histories, target: int, burst: bool, random) -> Histories:
+    """With 100 more accounts, which rate the target five and twenty popular services as their real
+    raters do, within two days at the end or spread over the whole time."""
+    popular, day = np.argsort(-own.raters)[:50], 86_400_000_000
+    first = own.time.max() - 2 * day if burst else own.time.min()
+    columns = [(own.user, own.service, own.unit, own.time)]
+    for account in range(own.users, own.users + 100):
+        services = random.choice(popular[popular != target], 20, replace=False)
+        scores = [random.choice(own.unit[own.service == service]) for service in services]
+        times = random.integers(first, own.time.max()) + random.integers(0, day // 24, 21)
+        columns.append((np.full(21, account), [*services, target], [*scores, 1], times))
+    user, service, unit, time = map(np.concatenate, zip(*columns, strict=True))
+    return Histories.of(user, own.users + 100, service, own.services, unit, time)

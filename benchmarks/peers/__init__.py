@@ -1,0 +1,1 @@
+"""Other programs to measure against. They run in environments of their own."""

@@ -1,0 +1,197 @@
+"""Read grades, explanations and recommendations from Redis, and choose for a group."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Self
+
+from pydantic import TypeAdapter
+
+from reputed import plans
+from reputed.choice import Rule, plan_choice
+from reputed.connections import REDIS_ERRORS, connect
+from reputed.errors import UnavailableError
+from reputed.events import DEFAULT_CATEGORY
+from reputed.names import DEFAULT_NAMESPACE, DEFAULT_REDIS, Names, redis_address
+from reputed.plans import Id
+from reputed.reads import Plan, Read, T, follow
+from reputed.results import Alike, Choice, Explanation, Grade, GradeChange, Recommendation
+
+_ALIKE, _HISTORY = TypeAdapter(list[Alike]), TypeAdapter(list[GradeChange])
+
+
+class _Client:
+    def __init__(
+        self, redis: str = DEFAULT_REDIS, *, namespace: str = DEFAULT_NAMESPACE, timeout: float = 1
+    ) -> None:
+        """It connects when first used. A lookup that Redis leaves unanswered for `timeout` seconds,
+        twice, raises `UnavailableError`."""
+        self._url, self._timeout, self.names = redis, timeout, Names(namespace)
+
+    def _commands(self, category: Id, reads: list[Read]) -> list[tuple[Any, ...]]:
+        return [(r.command, self.names.key(str(category), r.part), *r.arguments) for r in reads]
+
+    def unavailable(self, error: Exception) -> UnavailableError:
+        return UnavailableError(
+            f"Cannot use Redis at {redis_address(self._url)}: {str(error).rstrip('.')}."
+        )
+
+
+class Lookup(_Client):
+    """Threads may share one.
+
+    >>> with Lookup("redis://127.0.0.1:6379") as lookup:
+    ...     lookup.grades(["maple", "willow"], category="shops")
+    """
+
+    @cached_property
+    def redis(self) -> Any:
+        return connect(self._url, self._timeout)
+
+    def grade(self, service: Id, category: Id = DEFAULT_CATEGORY) -> Grade | None:
+        return self.run(category, plans.grade(service))
+
+    def grades(
+        self, services: Iterable[Id], category: Id = DEFAULT_CATEGORY
+    ) -> dict[str, Grade | None]:
+        """A page of services in one round trip, in the order asked. None means no grade."""
+        return self.run(category, plans.grades(plans.ids(services)))
+
+    def top(
+        self, count: int = 10, category: Id = DEFAULT_CATEGORY, offset: int = 0
+    ) -> dict[str, Grade]:
+        """The best services by `low`, best first."""
+        return self.run(category, plans.top(count, offset))
+
+    def explanation(self, service: Id, category: Id = DEFAULT_CATEGORY) -> Explanation | None:
+        return self.run(category, plans.record("explanations", service, Explanation))
+
+    def history(self, service: Id, category: Id = DEFAULT_CATEGORY) -> list[GradeChange]:
+        return self.run(category, plans.entries("history", service, _HISTORY))
+
+    def alike(self, service: Id, category: Id = DEFAULT_CATEGORY) -> list[Alike]:
+        return self.run(category, plans.entries("alike", service, _ALIKE))
+
+    def recommendations(self, user: Id, category: Id = DEFAULT_CATEGORY) -> list[Recommendation]:
+        """The user's own list, or the category's for a user who has none."""
+        return self.run(category, plans.recommendations(user))
+
+    def segment(self, user: Id, category: Id = DEFAULT_CATEGORY) -> int | None:
+        return self.run(category, plans.segment(user))
+
+    def choose(
+        self,
+        members: Iterable[Id],
+        candidates: Iterable[Id] | None = None,
+        category: Id = DEFAULT_CATEGORY,
+        rule: Rule = "ranked-pairs",
+    ) -> Choice:
+        """Order services for a group. By default: the hundred best, and any that members ranked."""
+        return self.run(category, _choice(members, candidates, category, rule))
+
+    def run(self, category: Id, plan: Plan[T]) -> T:
+        try:
+            return follow(plan, lambda reads: self._ask(self._commands(category, reads)))
+        except REDIS_ERRORS as error:
+            raise self.unavailable(error) from error
+
+    def _ask(self, commands: list[tuple[Any, ...]]) -> list[Any]:
+        if len(commands) == 1:
+            return [self.redis.execute_command(*commands[0])]
+        return list(_pipeline(self.redis, commands).execute())
+
+    def close(self) -> None:
+        if redis := vars(self).pop("redis", None):
+            redis.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncLookup(_Client):
+    """`Lookup` for asyncio."""
+
+    @cached_property
+    def redis(self) -> Any:
+        return connect(self._url, self._timeout, asynchronous=True)
+
+    async def grade(self, service: Id, category: Id = DEFAULT_CATEGORY) -> Grade | None:
+        return await self.run(category, plans.grade(service))
+
+    async def grades(
+        self, services: Iterable[Id], category: Id = DEFAULT_CATEGORY
+    ) -> dict[str, Grade | None]:
+        return await self.run(category, plans.grades(plans.ids(services)))
+
+    async def top(
+        self, count: int = 10, category: Id = DEFAULT_CATEGORY, offset: int = 0
+    ) -> dict[str, Grade]:
+        return await self.run(category, plans.top(count, offset))
+
+    async def explanation(self, service: Id, category: Id = DEFAULT_CATEGORY) -> Explanation | None:
+        return await self.run(category, plans.record("explanations", service, Explanation))
+
+    async def history(self, service: Id, category: Id = DEFAULT_CATEGORY) -> list[GradeChange]:
+        return await self.run(category, plans.entries("history", service, _HISTORY))
+
+    async def alike(self, service: Id, category: Id = DEFAULT_CATEGORY) -> list[Alike]:
+        return await self.run(category, plans.entries("alike", service, _ALIKE))
+
+    async def recommendations(
+        self, user: Id, category: Id = DEFAULT_CATEGORY
+    ) -> list[Recommendation]:
+        return await self.run(category, plans.recommendations(user))
+
+    async def segment(self, user: Id, category: Id = DEFAULT_CATEGORY) -> int | None:
+        return await self.run(category, plans.segment(user))
+
+    async def choose(
+        self,
+        members: Iterable[Id],
+        candidates: Iterable[Id] | None = None,
+        category: Id = DEFAULT_CATEGORY,
+        rule: Rule = "ranked-pairs",
+    ) -> Choice:
+        return await self.run(category, _choice(members, candidates, category, rule))
+
+    async def run(self, category: Id, plan: Plan[T]) -> T:
+        try:
+            reads = next(plan)
+            while True:
+                reads = plan.send(await self._ask(self._commands(category, reads)))
+        except StopIteration as finished:
+            result: T = finished.value
+            return result
+        except REDIS_ERRORS as error:
+            raise self.unavailable(error) from error
+
+    async def _ask(self, commands: list[tuple[Any, ...]]) -> list[Any]:
+        if len(commands) == 1:
+            return [await self.redis.execute_command(*commands[0])]
+        return list(await _pipeline(self.redis, commands).execute())
+
+    async def close(self) -> None:
+        if redis := vars(self).pop("redis", None):
+            await redis.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+def _pipeline(redis: Any, commands: list[tuple[Any, ...]]) -> Any:
+    pipeline = redis.pipeline(transaction=False)
+    for command in commands:
+        pipeline.execute_command(*command)
+    return pipeline
+
+
+def _choice(
+    members: Iterable[Id], candidates: Iterable[Id] | None, category: Id, rule: Rule
+) -> Plan[Choice]:
+    slate = None if candidates is None else plans.ids(candidates)
+    return plan_choice(str(category), plans.ids(members), slate, rule)

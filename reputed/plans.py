@@ -1,0 +1,67 @@
+"""Each lookup as the reads that it takes."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from pydantic import BaseModel, TypeAdapter
+
+from reputed.errors import InvalidRequestError
+from reputed.reads import Plan, Read, fields
+from reputed.results import Grade, Recommendation
+
+Model = TypeVar("Model", bound=BaseModel)
+Entry = TypeVar("Entry")
+Id = str | int
+
+MAX_PAGE = 10_000
+_GRADES = TypeAdapter(list[Grade | None])
+_RECOMMENDATIONS = TypeAdapter(list[Recommendation])
+
+
+def ids(given: Iterable[Id]) -> list[str]:
+    if isinstance(given, str):
+        raise InvalidRequestError(f"Expected a list of ids, got the one string {given[:60]!r}.")
+    names = list(map(str, given))
+    if len(names) > MAX_PAGE:
+        raise InvalidRequestError(f"There are {len(names):,} ids; the limit is {MAX_PAGE:,}.")
+    return names
+
+
+def grades(services: list[str]) -> Plan[dict[str, Grade | None]]:
+    (records,) = yield [fields("grades", services)]
+    found = _GRADES.validate_json(f"[{','.join([record or 'null' for record in records])}]")
+    return dict(zip(services, found, strict=False))
+
+
+def grade(service: Id) -> Plan[Grade | None]:
+    return (yield from grades([str(service)]))[str(service)]
+
+
+def top(count: int, offset: int) -> Plan[dict[str, Grade]]:
+    if not (0 < count <= MAX_PAGE and offset >= 0):
+        raise InvalidRequestError(f"count should be 1 to {MAX_PAGE:,}, and offset at least 0.")
+    (services,) = yield [Read("ZREVRANGE", "top", (offset, offset + count - 1))]
+    return {name: found for name, found in (yield from grades(services)).items() if found}
+
+
+def record(part: str, name: Id, model: type[Model]) -> Plan[Model | None]:
+    (found,) = yield [Read("HGET", part, [name])]
+    return model.model_validate_json(found) if found else None
+
+
+def entries(part: str, name: Id, adapter: TypeAdapter[list[Entry]]) -> Plan[list[Entry]]:
+    (found,) = yield [Read("HGET", part, [name])]
+    return adapter.validate_json(found or "[]")
+
+
+def recommendations(user: Id) -> Plan[list[Recommendation]]:
+    own, fallback = yield [
+        Read("HGET", "recommendations", [user]),
+        Read("HGET", "fallbacks", ["category"]),
+    ]
+    return _RECOMMENDATIONS.validate_json(own or fallback or "[]")
+
+
+def segment(user: Id) -> Plan[int | None]:
+    (found,) = yield [Read("HGET", "segments", [user])]
+    return None if found is None else int(found)

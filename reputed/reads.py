@@ -1,0 +1,33 @@
+"""A lookup as a generator of round trips, so that one definition serves every kind of client."""
+
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+
+class Read(NamedTuple):
+    """A Redis command on one of a category's keys."""
+
+    command: str
+    part: str
+    arguments: Sequence[Any] = ()
+
+
+Plan = Generator[list[Read], list[Any], T]
+"""Yields the reads of one round trip, is sent their replies, and returns the result."""
+
+
+def follow(plan: Plan[T], ask: Callable[[list[Read]], list[Any]]) -> T:
+    try:
+        reads = next(plan)
+        while True:
+            reads = plan.send(ask(reads))
+    except StopIteration as finished:
+        result: T = finished.value
+        return result
+
+
+def fields(part: str, names: Sequence[str]) -> Read:
+    """Redis refuses to read no fields, and no id is empty."""
+    return Read("HMGET", part, names or [""])

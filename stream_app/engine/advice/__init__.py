@@ -1,0 +1,1 @@
+"""Recommendations, and what a group choice needs to know of users and services."""

@@ -1,0 +1,99 @@
+"""CP-nets: each attribute's values in order of preference, given the values of its parents.
+
+With parents first, comparing two candidates by the rank
+of each value in its row never contradicts an improving flip, so no outcomes are enumerated.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from workers.arrays import Floats, Ints, kernel
+
+# A value's mean is shrunk as if by so many ratings that agree with everyone else's.
+_SHRINKAGE = 2.0
+# A parent must cut the squared error by this share, in so many ratings at least.
+_PARENT_GAIN, _PARENT_RATINGS = 0.2, 10
+
+Offer = Mapping[str, Sequence[str]]
+"""A candidate's values of each attribute."""
+
+
+class Table(NamedTuple):
+    attribute: str
+    parents: Sequence[str]
+    rows: Mapping[tuple[str, ...], Sequence[str]]
+    """By the parents' values. The row under () serves where no other does."""
+
+
+def net_keys(net: Sequence[Table], offers: Sequence[Offer]) -> Ints:
+    """Attributes by candidates, lower being better. The tables have parents first.
+
+    A candidate with several values counts with its best. One with none that the row names comes
+    after those that have one.
+    """
+    keys = np.zeros((len(net), len(offers)), np.int64)
+    chosen: dict[str, list[str]] = {}
+    for number, (attribute, parents, rows) in enumerate(net):
+        ranks = {given: {v: i for i, v in enumerate(row)} for given, row in rows.items()}
+        # Where a parent's value is not one that the net names, the first row is the best guess.
+        otherwise = ranks.get((), next(iter(ranks.values())))
+        givens = zip(*(chosen[p] for p in parents), strict=True) if parents else [()] * len(offers)
+        best = []
+        for offer, given in zip(offers, givens, strict=True):
+            row = ranks.get(given, otherwise)
+            named = [(row[value], value) for value in offer.get(attribute, ()) if value in row]
+            best.append(min(named, default=(len(row), "")))
+        keys[number], chosen[attribute] = [rank for rank, _ in best], [value for _, value in best]
+    return keys
+
+
+def learned_keys(rated: Ints, scores: Floats, candidates: Ints, usual: Floats) -> Floats:
+    """The keys of the net that a member's centred scores suggest, as from `net_keys`.
+
+    `rated` and `candidates` are services by attributes, with each value as its number. `usual` is
+    each value's centred score from everyone. Attributes go by how far apart the member puts their
+    values, and each may take one that goes before it as its parent.
+    """
+    return _learn(rated, scores.astype(np.float64), candidates, usual)
+
+
+@kernel
+def _learn(rated: Ints, scores: Floats, candidates: Ints, usual: Floats) -> Floats:
+    attributes = rated.shape[1]
+    sums, counts = _SHRINKAGE * usual, np.full(len(usual), _SHRINKAGE)
+    for row in range(len(rated)):
+        for value in rated[row]:
+            sums[value], counts[value] = sums[value] + scores[row], counts[value] + 1
+    means, spread = sums / counts, np.zeros(attributes)
+    for attribute in range(attributes):
+        spread[attribute] = means[candidates[:, attribute]].std()
+    order, keys = np.argsort(-spread, kind="mergesort"), np.empty((attributes, len(candidates)))
+    for place, attribute in enumerate(order):
+        errors = scores - means[rated[:, attribute]]
+        least, parent = (1 - _PARENT_GAIN) * (errors**2).sum(), -1
+        for other in order[: place * (len(rated) >= _PARENT_RATINGS)]:
+            # Each rating is predicted from the others, or any parent would seem to help.
+            error = 0.0
+            for row in range(len(rated)):
+                error += (
+                    errors[row] - _shift(rated, errors, rated[row], attribute, other, row)
+                ) ** 2
+            if error < least:
+                least, parent = error, other
+        for i, values in enumerate(candidates):
+            shift = _shift(rated, errors, values, attribute, parent, -1) if parent >= 0 else 0.0
+            keys[place, i] = -means[values[attribute]] - shift
+    return keys
+
+
+@kernel
+def _shift(rated: Ints, errors: Floats, values: Ints, first: int, second: int, skip: int) -> float:
+    """The shrunk mean error of the ratings that share these two values."""
+    total, count = 0.0, _SHRINKAGE
+    for row in range(len(rated)):
+        same = (rated[row, first] == values[first]) & (rated[row, second] == values[second])
+        same &= row != skip
+        total, count = total + same * errors[row], count + same
+    return total / count

@@ -1,0 +1,1 @@
+"""What to recommend to each user: the default method, and the Mean Shift paper's."""
