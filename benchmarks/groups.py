@@ -1,6 +1,8 @@
 """Ranked Pairs beside pref_voting, the rules on the restaurants, and a live choice's delay."""
 
 import json
+import subprocess
+import sys
 import tempfile
 import time
 import timeit
@@ -11,8 +13,7 @@ import polars as pl
 
 from benchmarks import datasets
 from benchmarks.peers.environments import ask
-from reputed import Lookup, NotFoundError
-from stream_app.cli.main import main as reputed
+from reputed import Lookup
 from stream_app.local.stack import local_stack
 from stream_app.settings import Settings
 from workers.evaluation.advice import compare_rules
@@ -71,21 +72,21 @@ def live_choice():
         for topic, events in (("catalog", catalog), ("ratings", ratings)):
             path = Path(folder) / f"{topic}.jsonl"
             path.write_text("\n".join(map(json.dumps, events)))
-            try:
-                reputed(["send", str(path), "--topic", topic, "--kafka", stack.settings.kafka])
-            except SystemExit as ending:
-                assert not ending.code
+            send = ["send", path, "--topic", topic, "--kafka", stack.settings.kafka]
+            subprocess.run([sys.executable, "-m", "stream_app", *send], check=True)
         lookup, delays = Lookup(stack.settings.redis.get_secret_value()), []
-        time.sleep(15)
-        while len(delays) < 201:
-            started = time.perf_counter()
-            try:
-                lookup.choose(range(10), random.choice(1000, 100, replace=False))
-                delays.append(time.perf_counter() - started)
-            except NotFoundError:
-                time.sleep(1)
+        deadline = time.monotonic() + 180
+        while lookup.segment(99) is None:
+            stack.check()
+            if time.monotonic() > deadline:
+                raise TimeoutError(stack.children[-1].log.read_text())
+            time.sleep(1)
+        for _ in range(201):
+            candidates, started = random.choice(1000, 100, replace=False), time.perf_counter()
+            lookup.choose(range(10), candidates)
+            delays.append(time.perf_counter() - started)
     median, p99 = np.percentile(delays[1:], [50, 99]) * 1000
-    print(f"Live choice: median {median:.1f} ms, p99 {p99:.1f} ms; the first {delays[0]:.1f} s")
+    print(f"Live choice: median {median:.1f} ms, p99 {p99:.1f} ms")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,6 @@ from redis import Redis
 
 from benchmarks import workload
 from stream_app.local.stack import worker_process
-from stream_app.redis_client import redis_client
 from stream_app.settings import Settings
 
 RATE = 10_000
@@ -36,8 +35,8 @@ def main() -> None:
     everything = workload.ratings(arguments.events + RATE * arguments.live_seconds, 500_000, 20_000)
     backlog, live = everything[: arguments.events], everything[arguments.events :]
 
-    with workload.servers() as (stack, directory), redis_client(stack.settings) as redis:
-        settings = stack.settings
+    with workload.servers() as (stack, directory):
+        settings, redis = stack.settings, workload.redis(stack.settings)
         workload.produce(settings, backlog, arguments.key)
         worker = worker_process(settings, directory / "worker.log")
         worker.start()
@@ -78,19 +77,19 @@ def seconds_to_drain(redis: Redis, settings: Settings, backlog: pl.DataFrame) ->
 
 
 def live_delays(
-    redis: Redis, settings: Settings, backlog: pl.DataFrame, live: pl.DataFrame
+    redis: Redis, settings: Settings, backlog: pl.DataFrame, live: pl.DataFrame, rate: int = RATE
 ) -> list[float]:
     """One rating of each hundred is watched until its service's count includes it."""
     counts = pl.concat([backlog, live]).select(pl.int_range(1, pl.len() + 1).over("service_id"))
     counts, services = counts.to_series()[len(backlog) :], live["service_id"]
-    messages, step = workload.messages(live), int(RATE * _TICK)
+    messages, step = workload.messages(live), int(rate * _TICK)
     client, topic = workload.producer(settings), settings.names.topic("ratings")
     sent: list[tuple[str, int, float]] = []
 
     def send() -> None:
         started = time.perf_counter()
         for first in range(0, len(messages), step):
-            due = started + first / RATE
+            due = started + first / rate
             time.sleep(max(0, due - time.perf_counter()))
             for message in messages[first : first + step]:
                 client.produce(topic, message, workload.CATEGORY)

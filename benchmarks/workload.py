@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from confluent_kafka import Producer
+from redis import Redis
 
 from stream_app.codec.layouts import RATINGS
 from stream_app.local.stack import Stack, local_stack
@@ -63,6 +64,10 @@ def producer(settings: Settings) -> Producer:
             "linger.ms": 5,
         }
     )
+
+
+def redis(settings: Settings) -> Redis:
+    return Redis.from_url(settings.redis.get_secret_value(), decode_responses=True)
 
 
 def produce(settings: Settings, frame: pl.DataFrame, key: str = "category") -> None:

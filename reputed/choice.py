@@ -1,23 +1,31 @@
 """A group's choice, worked out from what the workers have published."""
 
 from collections.abc import Sequence
-from itertools import islice
-from typing import Literal, get_args
+from functools import cached_property
+from typing import Any, Literal, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import from_json
+from typing_extensions import TypedDict
 
 from reputed.errors import InvalidRequestError, NotFoundError, describe
 from reputed.events import Preference
 from reputed.preferences import Offer, Table, tables_of
-from reputed.reads import Plan, Read, fields
-from reputed.results import Choice, Majority
+from reputed.reads import Plan, Read, fields, json_list
+from reputed.results import Choice
 
 Rule = Literal["ranked-pairs", "average", "least-misery", "most-pleasure"]
 
 MAX_MEMBERS, MAX_CANDIDATES = 1_000, 1_000
 _DEFAULT_CANDIDATES = 100
 _NAMED = 5
+
+
+class _Description(TypedDict):
+    attributes: Offer
+
+
+_DESCRIPTIONS = TypeAdapter(list[_Description | None])
 
 
 class _Member(BaseModel):
@@ -30,7 +38,7 @@ class _Member(BaseModel):
         ranking = self.preference.ranking if self.preference else None
         return [[tied] if isinstance(tied, str) else tied for tied in ranking or ()]
 
-    @property
+    @cached_property
     def net(self) -> list[Table]:
         return tables_of(self.preference.cp_net or []) if self.preference else []
 
@@ -53,18 +61,17 @@ def plan_choice(
     asked = list(candidates) if candidates is not None else (yield from _suggest(group))
     tables = {name: member.net for name, member in group.items()}
     attributes = sorted({table[0] for net in tables.values() for table in net})
-    recent = (islice(member.services, ballots.LEARNED_FROM) for member in group.values())
+    recent = (
+        member.services[: ballots.LEARNED_FROM] for member in group.values() if not member.net
+    )
     services = list(dict.fromkeys([*asked, *(name for names in recent for name in names)]))
     grades, described, values = yield [
         fields("grades", asked),
         fields("services", services),
         fields("attributes", attributes),
     ]
-    offers: dict[str, Offer] = {
-        name: {k: tuple(v) for k, v in from_json(record)["attributes"].items()}
-        for name, record in zip(services, described, strict=True)
-        if record
-    }
+    found = zip(services, _DESCRIPTIONS.validate_json(json_list(described)), strict=False)
+    offers = {name: record["attributes"] for name, record in found if record}
     graded = {
         name: from_json(record) for name, record in zip(asked, grades, strict=False) if record
     }
@@ -102,14 +109,15 @@ def plan_choice(
     order = rules.order_by(rule, tallies, np.array([b.satisfaction for b in cast.values()]))
     winners, losers = pairs.overruled(tallies, order)
     counts = tallies[winners, losers].tolist(), tallies[losers, winners].tolist()
+    yielded: Any = [
+        {"winner": slate[a], "loser": slate[b], "votes_for": pro, "votes_against": con}
+        for a, b, pro, con in zip(winners.tolist(), losers.tolist(), *counts, strict=True)
+    ]
     return Choice(
         rule=rule,
         order=[slate[i] for i in order.tolist()],
         tallies=tallies[np.ix_(order, order)].tolist(),
-        yielded=[
-            Majority(winner=slate[a], loser=slate[b], votes_for=pro, votes_against=con)
-            for a, b, pro, con in zip(winners.tolist(), losers.tolist(), *counts, strict=True)
-        ],
+        yielded=yielded,
         respected=round(pairs.respected(tallies, order), 4),
         members={name: ballot.basis for name, ballot in cast.items()},
     )

@@ -6,7 +6,7 @@ from typing import TypeVar
 from pydantic import BaseModel, TypeAdapter
 
 from reputed.errors import InvalidRequestError
-from reputed.reads import Plan, Read, fields
+from reputed.reads import Plan, Read, fields, json_list
 from reputed.results import Grade, Recommendation
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -29,7 +29,7 @@ def ids(given: Iterable[Id]) -> list[str]:
 
 def grades(services: list[str]) -> Plan[dict[str, Grade | None]]:
     (records,) = yield [fields("grades", services)]
-    found = _GRADES.validate_json(f"[{','.join([record or 'null' for record in records])}]")
+    found = _GRADES.validate_json(json_list(records))
     return dict(zip(services, found, strict=False))
 
 

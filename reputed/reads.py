@@ -31,3 +31,8 @@ def follow(plan: Plan[T], ask: Callable[[list[Read]], list[Any]]) -> T:
 def fields(part: str, names: Sequence[str]) -> Read:
     """Redis refuses to read no fields, and no id is empty."""
     return Read("HMGET", part, names or [""])
+
+
+def json_list(records: Sequence[str | None]) -> str:
+    """One call parses this faster than many would parse its parts."""
+    return f"[{','.join([record or 'null' for record in records])}]"

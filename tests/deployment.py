@@ -44,6 +44,7 @@ class Deployment:
         self.names = self.settings.names
         self.flags = ["--kafka", servers.kafka_address, "--redis", servers.redis_url]
         self.flags += ["--namespace", namespace]
+        self.redis_url = servers.redis_url
         self.redis = Redis.from_url(servers.redis_url, decode_responses=True)
         self._workers = []
 
@@ -92,9 +93,26 @@ class Deployment:
         consumer.close()
         return [json.loads(message.value()) for message in messages]
 
+    def hash(self, part, category="default"):
+        records = self.redis.hgetall(self.names.key(category, part))
+        return {name: json.loads(record) for name, record in records.items()}
+
     def grades(self, category="default"):
-        records = self.redis.hgetall(self.names.key(category, "grades"))
-        return {service: json.loads(record) for service, record in records.items()}
+        return self.hash("grades", category)
+
+    def keys_holding(self, text):
+        """The last parts of the keys in whose names, fields or values it occurs."""
+        read = {
+            "hash": lambda key: [f'"{k}" {v}' for k, v in self.redis.hgetall(key).items()],
+            "zset": lambda key: [f'"{k}"' for k in self.redis.zrange(key, 0, -1)],
+            "set": self.redis.smembers,
+            "none": lambda _: [],
+        }
+        return {
+            key.rpartition(":")[2]
+            for key in self.redis.keys(f"{self.names.namespace}:*")
+            if any(text in entry for entry in read[self.redis.type(key)](key))
+        }
 
     def counts(self, category="default"):
         return {service: record["ratings"] for service, record in self.grades(category).items()}

@@ -27,8 +27,8 @@ _NOTES = {
     "them, against the surest consensus grades.",
     experiments.REVIEWS: "Higher is better: balanced accuracy against the stars, where 0.5 is "
     "chance. Borrowing uses the other category that has the most texts.",
-    experiments.LISTS: "Higher is better. A fifth of the ratings is held out, each user's latest or "
-    "a random one, and a list earns for the top quarter of the scale among those.",
+    experiments.LISTS: "Higher is better. A fifth of the ratings is held out, each user's latest "
+    "or a random one, and a list earns for the top quarter of the scale among those.",
     experiments.PREDICTIONS: "Lower is better, on the category's scale.",
     experiments.PAPER_PARTS: "The default's nDCG@10, less what it has without that part.",
     experiments.GROUPS: "Higher is better. Random groups order the services that they have rated.",

@@ -47,6 +47,11 @@ class Child:
     """File descriptors."""
     _process: subprocess.Popen[bytes] | None = field(default=None, init=False)
 
+    @property
+    def pid(self) -> int | None:
+        """None unless it is running."""
+        return self._process.pid if self._process and self._process.poll() is None else None
+
     def start(self) -> None:
         with self.log.open("wb") as log:
             # In a session of its own, Ctrl-C reaches only us, and we stop things in order.

@@ -37,7 +37,7 @@ class Counsel:
         self._timer = Timer(settings.resegment_seconds)
         self._digests = Columns(**dict.fromkeys(USER_PARTS, (np.uint64, ABSENT)))
         self._to_fit: dict[int, Callable[[], Fitted]] = {}
-        self._fitted: dict[int, Fitted] = {}
+        self._fitted: dict[int, Fitted | None] = {}
         self._old_fallbacks: set[int] = set()
         self.failures: dict[str, str] = {}
 
@@ -53,9 +53,10 @@ class Counsel:
 
     def learn_from(self, refresh: Refresh, categories: list[int]) -> None:
         for category in set(categories).difference(refresh.failures):
-            self._to_fit[category] = self.advisor.prepare_fit(
-                category, refresh.rated.pop(category, None)
-            )
+            if fit := self.advisor.prepare_fit(category, refresh.rated.pop(category, None)):
+                self._to_fit[category] = fit
+            else:
+                self._fitted[category] = None
 
     async def fit(self) -> None:
         while self._to_fit:

@@ -15,8 +15,10 @@ from workers.groups.nets import Offer, Table, learned_keys, net_keys
 LEARNED_FROM = 40
 """A net is learned from so many of a member's newest ratings."""
 _LEARNED_ATTRIBUTES = 12
-# What a member has not rated counts as their mean score, shrunk by so many at the usual one.
+# A member's mean score is shrunk by so many at the usual one.
 _SHRINKAGE = 2
+# A guess stays this far inside the scale, so it never equals what the member loved or hated.
+_UNTRIED = 0.01
 
 Basis = Literal["ranking", "cp_net", "scores", "learned"]
 
@@ -46,7 +48,8 @@ class Slate:
     def ballot(self, member: Member) -> Ballot:
         scores = np.array([member.scores.get(name, np.nan) for name in self.candidates])
         unrated, given = np.isnan(scores), member.scores.values()
-        scores[unrated] = (sum(given) + _SHRINKAGE * self._usual_score) / (len(given) + _SHRINKAGE)
+        level = (sum(given) + _SHRINKAGE * self._usual_score) / (len(given) + _SHRINKAGE)
+        scores[unrated] = level
         place = {name: i for i, tied in enumerate(member.ranking) for name in tied}
         ranked = [place.get(name, len(place)) for name in self.candidates]
         has_ranked = min(ranked) < len(place)
@@ -56,10 +59,12 @@ class Slate:
             ranks = _ranks(np.vstack([ranked, further * np.equal(ranked, len(place))]))
             basis: Basis = "ranking" if has_ranked else "cp_net"
             return Ballot(ranks, 1 - ranks / max(ranks.max(), 1), basis)
-        guesses = np.vstack([self._learn(member), -self._reputation]) * unrated
-        ranks = _ranks(np.vstack([-scores, unrated, guesses]))
-        # A nudge too small to pass a score of their own lets the other rules see the same order.
-        return Ballot(ranks, scores - 1e-6 * ranks, "learned" if unrated.all() else "scores")
+        # The unrated take the scores that their reputations suggest, in the order of the net.
+        guessed = _ranks(np.vstack([self._learn(member), -self._reputation])[:, unrated])
+        suggested = np.sort(self._reputation[unrated])[::-1] + level - self._usual_score
+        scores[unrated] = suggested[np.searchsorted(np.sort(guessed), guessed)]
+        scores[unrated] = np.clip(scores[unrated], _UNTRIED, 1 - _UNTRIED) - 1e-9 * guessed
+        return Ballot(_ranks(-scores[None]), scores, "learned" if unrated.all() else "scores")
 
     def _learn(self, member: Member) -> Floats:
         recent = [name for name in list(member.scores)[:LEARNED_FROM] if name in self.offers]

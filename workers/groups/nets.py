@@ -13,8 +13,8 @@ from workers.arrays import Floats, Ints, kernel
 
 # A value's mean is shrunk as if by so many ratings that agree with everyone else's.
 _SHRINKAGE = 2.0
-# A parent must cut the squared error by this share, in so many ratings at least.
-_PARENT_GAIN, _PARENT_RATINGS = 0.2, 10
+# An attribute, or a parent, must cut the squared error by this share. A parent needs more ratings.
+_GAIN, _PARENT_RATINGS = 0.2, 10
 
 Offer = Mapping[str, Sequence[str]]
 """A candidate's values of each attribute."""
@@ -53,8 +53,8 @@ def learned_keys(rated: Ints, scores: Floats, candidates: Ints, usual: Floats) -
     """The keys of the net that a member's centred scores suggest, as from `net_keys`.
 
     `rated` and `candidates` are services by attributes, with each value as its number. `usual` is
-    each value's centred score from everyone. Attributes go by how far apart the member puts their
-    values, and each may take one that goes before it as its parent.
+    each value's centred score from everyone. The attributes that explain the scores go by how far
+    apart the member puts their values, and each may take one that goes before it as its parent.
     """
     return _learn(rated, scores.astype(np.float64), candidates, usual)
 
@@ -68,13 +68,17 @@ def _learn(rated: Ints, scores: Floats, candidates: Ints, usual: Floats) -> Floa
             sums[value], counts[value] = sums[value] + scores[row], counts[value] + 1
     means, spread = sums / counts, np.zeros(attributes)
     for attribute in range(attributes):
-        spread[attribute] = means[candidates[:, attribute]].std()
-    order, keys = np.argsort(-spread, kind="mergesort"), np.empty((attributes, len(candidates)))
+        # Each rating is predicted from the others, or any attribute would seem to help.
+        own = rated[:, attribute]
+        error = ((scores - (sums[own] - scores) / (counts[own] - 1)) ** 2).sum()
+        if error < (1 - _GAIN) * (scores**2).sum():
+            spread[attribute] = means[candidates[:, attribute]].std()
+    order = np.argsort(-spread, kind="mergesort")[: (spread > 0).sum()]
+    keys = np.empty((len(order), len(candidates)))
     for place, attribute in enumerate(order):
         errors = scores - means[rated[:, attribute]]
-        least, parent = (1 - _PARENT_GAIN) * (errors**2).sum(), -1
+        least, parent = (1 - _GAIN) * (errors**2).sum(), -1
         for other in order[: place * (len(rated) >= _PARENT_RATINGS)]:
-            # Each rating is predicted from the others, or any parent would seem to help.
             error = 0.0
             for row in range(len(rated)):
                 error += (

@@ -75,7 +75,8 @@ class Histories:
         return sparse.csr_array((values, self.service, self.starts), (self.users, self.services))
 
     def sum_by_user(self, values: Floats) -> Floats:
-        return np.bincount(self.user, values, self.users)
+        # With no ratings at all, NumPy would give whole numbers.
+        return np.bincount(self.user, values, self.users).astype(np.float64, copy=False)
 
     def only(self, rows: Flags) -> "Histories":
         starts = group_starts(self.user[rows], self.users)

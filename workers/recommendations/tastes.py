@@ -37,7 +37,8 @@ class Tastes:
         projected = matrix @ basis
         directions = basis @ np.linalg.eigh(projected.T @ projected)[1][:, ::-1][:, :_RANK]
         points = unit_rows(matrix[spread(np.arange(len(raters)), _USERS_FOR_MODES)] @ directions)
-        bandwidth = max(modes.estimate_bandwidth(points, _QUANTILE), _LEAST_BANDWIDTH)
+        quantile = max(_QUANTILE, _LEAST_USERS / 2 / len(raters))
+        bandwidth = max(modes.estimate_bandwidth(points, quantile), _LEAST_BANDWIDTH)
         found, _ = modes.find_modes(points, bandwidth)
         sizes = np.bincount(modes.nearest(points, found), minlength=len(found))
         # A list made from a handful of users is worse than the category's, and gives them away.

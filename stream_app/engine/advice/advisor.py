@@ -26,7 +26,8 @@ _UNSEEN = -1
 class Advisor:
     def __init__(self, ledger: Ledger, settings: Settings) -> None:
         self._ledger, self._settings = ledger, settings
-        self.fitted: dict[int, Fitted] = {}
+        self.fitted: dict[int, Fitted | None] = {}
+        """None where there is nothing to choose between."""
         self._users = Columns(slot=(np.int32, _UNSEEN))
         self._services = Columns(
             slot=(np.int32, _UNSEEN), worst=(np.bool_, False), barred=(np.bool_, False)
@@ -44,15 +45,21 @@ class Advisor:
         offers = {s: offer for s, offer in shop.offers.items() if s not in self._ledger.removed}
         return partial(lesson_of, rated, offers, dict(shop.interests), self._ledger.services)
 
-    def prepare_fit(self, category: int, rated: Rated | None) -> Callable[[], Fitted]:
+    def prepare_fit(self, category: int, rated: Rated | None) -> Callable[[], Fitted] | None:
+        """None for a category of one service, as a mistyped one is."""
+        offered = self._ledger.listings.shops.get(category, Shop()).offers.keys()
+        if len({*(rated.view.services[:2] if rated else ()), *offered - self._ledger.removed}) < 2:
+            return None
         lesson = self.prepare_lesson(category, rated)
         return lambda: fit(lesson(), self._settings.recommender)
 
-    def adopt(self, category: int, fitted: Fitted) -> None:
+    def adopt(self, category: int, fitted: Fitted | None) -> None:
         self._grow()
         if old := self.fitted.get(category):
             self._users["slot"][old.users] = self._services["slot"][old.services] = _UNSEEN
         self.fitted[category] = fitted
+        if not fitted:
+            return
         self._users["slot"][fitted.users] = np.arange(len(fitted.users))
         self._services["slot"][fitted.services] = np.arange(len(fitted.services))
         self._services["barred"][fitted.services] = False

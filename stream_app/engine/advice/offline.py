@@ -30,7 +30,8 @@ def fitted_advisor(ledger: Ledger, settings: Settings) -> Advisor:
     )
     advisor.note(refresh.graded)
     for category in ledger.categories:
-        advisor.adopt(category, advisor.prepare_fit(category, refresh.rated.get(category))())
+        fit = advisor.prepare_fit(category, refresh.rated.get(category))
+        advisor.adopt(category, fit() if fit else None)
     advisor.bar()
     return advisor
 

@@ -34,7 +34,7 @@ class Models:
     settings: Settings
     category_names: list[str]
     ids: Ids
-    fitted: dict[int, Fitted]
+    fitted: dict[int, Fitted | None]
     service_slot: Ints
     barred: Flags
     removed: Flags
@@ -43,7 +43,8 @@ class Models:
         return self.settings.scale_of(self.category_names[category])
 
     def fallback_lists(self, category: int) -> dict[str, str]:
-        fitted = self.fitted[category]
+        if not (fitted := self.fitted[category]):
+            return {}
         lists = fitted.recommender.fallback_lists(self.barred[fitted.services], self.settings.top)
         rows = entries(lists.segment, lists, fitted, self.ids, self.scale(category), self.removed)
         encoded = as_json(rows, FIELDS[:-1]).iter_rows()

@@ -21,8 +21,10 @@ def test_it_measures_every_method_and_writes_a_report_that_stands_alone(cli, dat
     for attack in STANDARD:
         assert values[experiments.SCORE_SHIFT, f"{attack}, 100%", "average"] == 1
         assert values[experiments.SCORE_SHIFT, f"{attack}, 100%", "consensus"] < 1
+    assert 0 < values[experiments.LISTS, "random fifth", "default"] < 1
+    assert values[experiments.GROUPS, "10", "ranked-pairs"] > 0.92
     page = report.read_text()
-    assert page.count('src="data:image/svg') == page.count("src=") == 7
+    assert page.count('src="data:image/svg') == page.count("src=") == 11
     assert "<b>" not in page
 
 
