@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from reputed.errors import (
+    DeliveryError,
     InvalidEventError,
     InvalidRequestError,
     NotFoundError,
@@ -30,26 +31,32 @@ from reputed.results import (
     GradeChange,
     Recommendation,
 )
+from reputed.security import KafkaSecurity
 
 if TYPE_CHECKING:
     from reputed.lookup import AsyncLookup, Lookup
+    from reputed.producer import AsyncProducer, Producer
 
 __all__ = [
     "Alert",
     "AsyncLookup",
+    "AsyncProducer",
     "Choice",
     "DeadLetter",
+    "DeliveryError",
     "EraseUser",
     "Explanation",
     "Grade",
     "GradeChange",
     "InvalidEventError",
     "InvalidRequestError",
+    "KafkaSecurity",
     "Label",
     "Lookup",
     "Moderation",
     "NotFoundError",
     "Preference",
+    "Producer",
     "Rating",
     "Recommendation",
     "RemoveService",
@@ -59,7 +66,12 @@ __all__ = [
     "Transaction",
     "UnavailableError",
 ]
-_CLIENTS = {"Lookup": "lookup", "AsyncLookup": "lookup"}
+_CLIENTS = {
+    "Lookup": "lookup",
+    "AsyncLookup": "lookup",
+    "Producer": "producer",
+    "AsyncProducer": "producer",
+}
 
 
 def __getattr__(name: str) -> Any:

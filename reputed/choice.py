@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import from_json
@@ -10,11 +10,10 @@ from typing_extensions import TypedDict
 
 from reputed.errors import InvalidRequestError, NotFoundError, describe
 from reputed.events import Preference
+from reputed.names import Rule
 from reputed.preferences import Offer, Table, tables_of
 from reputed.reads import Plan, Read, fields, json_list
 from reputed.results import Choice
-
-Rule = Literal["ranked-pairs", "average", "least-misery", "most-pleasure"]
 
 MAX_MEMBERS, MAX_CANDIDATES = 1_000, 1_000
 _DEFAULT_CANDIDATES = 100

@@ -1,6 +1,7 @@
 """The errors that reputed raises on purpose."""
 
 from collections.abc import Container
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -29,13 +30,22 @@ class UnavailableError(ReputedError):
     """Kafka or Redis cannot be used at the moment. It is safe to try again."""
 
 
+class DeliveryError(UnavailableError):
+    """Kafka did not confirm these `events`. They carry their times, so they can be sent again."""
+
+    def __init__(self, message: str, events: list[Any]) -> None:
+        super().__init__(message)
+        self.events = events
+
+
 def describe(error: ValidationError, secret: Container[str] = ()) -> str:
     """Say on one line which fields are wrong and why, quoting none that is `secret`."""
     problems = []
     for problem in error.errors(include_url=False):
         field = ".".join(str(part)[:_QUOTED_CHARACTERS] for part in problem["loc"])
         message = problem["msg"].removeprefix("Value error, ")[:_MESSAGE_CHARACTERS]
-        if field and field not in secret and problem["type"] not in ("missing", "extra_forbidden"):
+        is_secret = field.partition(".")[0] in secret
+        if field and not is_secret and problem["type"] not in ("missing", "extra_forbidden"):
             message += f", got {repr(problem['input'])[:_QUOTED_CHARACTERS]}"
         problems.append(f"{field}: {message}" if field else message)
     return "; ".join(problems[:5])

@@ -3,6 +3,7 @@
 The JSON Schemas, the columnar decoder and the stored columns are all derived from them.
 """
 
+import hashlib
 from collections import Counter
 from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -25,6 +26,8 @@ DEFAULT_CATEGORY = "default"
 MAX_ID_LENGTH = 256
 MAX_TEXT_LENGTH = 50_000
 MAX_MEASURES = 100
+# Well under Kafka's default of 1 MiB, so that a forwarded copy always fits.
+MAX_MESSAGE_BYTES = 768 * 1024
 
 
 def _digits(value: object) -> object:
@@ -45,7 +48,9 @@ Instant = Annotated[
 def _complete_schema(schema: dict[str, Any], model: type["Event"]) -> None:
     """Add to the JSON Schema what the validators and the catalog's discriminator require."""
     if "type" in schema["properties"]:
-        schema["required"] = ["type", *schema["required"]]
+        schema["required"] = ["type", *schema.get("required", ())]
+    if "user_hash" in schema["properties"]:
+        schema["oneOf"] = [{"required": [name]} for name in model.key_fields]
     if model.needed_fields:
         schema["if"] = {"properties": {"retracted": {"const": True}}, "required": ["retracted"]}
         schema["else"] = {"required": list(model.needed_fields)}
@@ -210,18 +215,26 @@ class RemoveService(Event):
     service_id: Id
 
 
+def user_hash(user_id: str) -> str:
+    return hashlib.sha256(user_id.encode()).hexdigest()
+
+
 class EraseUser(Event):
     """Drops a user's events in every category, for good."""
 
-    key_fields = ("user_id",)
+    key_fields = ("user_id", "user_hash")
 
     type: Literal["erase_user"] = "erase_user"
-    user_id: Id
+    user_id: Id | None = None
+    user_hash: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None = None
+    """In place of `user_id`: the SHA-256 of its UTF-8, in hexadecimal."""
 
     @model_validator(mode="after")
     def _is_permanent(self) -> Self:
         if self.retracted:
             raise ValueError("erase_user is permanent and cannot be retracted")
+        if (self.user_id is None) == (self.user_hash is None):
+            raise ValueError("erase_user needs user_id, or user_hash in its place")
         return self
 
     @property

@@ -7,11 +7,11 @@ from typing import Any, Self
 from pydantic import TypeAdapter
 
 from reputed import plans
-from reputed.choice import Rule, plan_choice
+from reputed.choice import plan_choice
 from reputed.connections import REDIS_ERRORS, connect
 from reputed.errors import UnavailableError
 from reputed.events import DEFAULT_CATEGORY
-from reputed.names import DEFAULT_NAMESPACE, DEFAULT_REDIS, Names, redis_address
+from reputed.names import DEFAULT_NAMESPACE, DEFAULT_REDIS, Names, Rule, redis_address
 from reputed.plans import Id
 from reputed.reads import Plan, Read, T, follow
 from reputed.results import Alike, Choice, Explanation, Grade, GradeChange, Recommendation

@@ -1,9 +1,11 @@
-"""The names of topics, Redis keys and servers."""
+"""The names of topics, Redis keys, servers and rules."""
 
 from dataclasses import dataclass
+from typing import Literal
 from urllib.parse import urlsplit
 
 DEFAULT_NAMESPACE = "reputed"
+DEFAULT_KAFKA = "127.0.0.1:9092"
 DEFAULT_REDIS = "redis://127.0.0.1:6379"
 REDIS_SCHEMES = (
     "unix",
@@ -16,6 +18,7 @@ USER_PARTS = ("recommendations", "segments", "members")
 CATALOG_PARTS = ("services", "attributes", "fallbacks")
 PARTS = ("meta", *GRADE_PARTS, *USER_PARTS, *CATALOG_PARTS)
 """The Redis keys of one category."""
+Rule = Literal["ranked-pairs", "average", "least-misery", "most-pleasure"]
 
 
 def redis_address(url: str) -> str:
@@ -37,6 +40,17 @@ class Names:
     @property
     def categories(self) -> str:
         return f"{self.namespace}:categories"
+
+    @property
+    def workers(self) -> str:
+        return f"{self.namespace}:workers"
+
+    @property
+    def alerts(self) -> str:
+        return f"{self.namespace}:alerts"
+
+    def erased(self, partition: int) -> str:
+        return f"{self.namespace}:erased:{partition}"
 
     def key(self, category: str, part: str) -> str:
         # The braces keep a category's keys in one Redis Cluster slot.

@@ -188,9 +188,37 @@ class DeadLetter(Result):
     topic: str
     partition: int
     offset: int
+    timestamp: int = 0
+    """The original record's, in epoch milliseconds."""
     size: int
     """The length of the original value in bytes."""
     value_base64: str | None
     """The original value, up to its first 512 KiB. Null for a null value."""
     preview: str | None
     """The start of the value as text, for people."""
+
+
+class WorkerStatus(Result):
+    """A worker's entry in the `workers` hash."""
+
+    host: str
+    started: float
+    heartbeat: float
+    """Both in epoch seconds."""
+    state: str
+    """Identifies the directory or the bucket of its checkpoints."""
+    settings: str
+    """A fingerprint of all that its results depend on."""
+    homes: int
+    """How many partitions the categories are shared among."""
+    partitions: list[int] = []
+    lag: int = 0
+    """How many events are waiting for it."""
+    events: int = 0
+    dead_letters: int = 0
+    """Both since it started."""
+    checkpoint_age: float = 0
+    """Seconds since the checkpoint of the stalest partition that has changed."""
+    memory: int = 0
+    """In bytes."""
+    problems: list[str] = ["starting"]

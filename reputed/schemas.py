@@ -91,6 +91,7 @@ _EXAMPLES: dict[type[BaseModel], dict[str, Any]] = {
         "topic": "reputed.ratings",
         "partition": 3,
         "offset": 1207,
+        "timestamp": 1772366400000,
         "size": 2,
         "value_base64": "e30=",
         "preview": "{}",

@@ -22,9 +22,18 @@ from pydantic_settings import (
 )
 
 from reputed.errors import ReputedError, describe
-from reputed.names import DEFAULT_NAMESPACE, DEFAULT_REDIS, REDIS_SCHEMES, Names, redis_address
+from reputed.names import (
+    DEFAULT_KAFKA,
+    DEFAULT_NAMESPACE,
+    DEFAULT_REDIS,
+    REDIS_SCHEMES,
+    Names,
+    redis_address,
+)
+from reputed.security import KafkaSecurity, Mechanism
 
 SETTINGS_FILE = "reputed.toml"
+_SECRETS = {"redis", "state", "kafka_password", "read_keys", "write_keys", "admin_keys"}
 
 
 class Scale(NamedTuple):
@@ -59,10 +68,10 @@ def _installed(model: str) -> str:
     return model
 
 
-def _directory(value: Any) -> Any:
-    if "://" in str(value):
-        raise ValueError("should be a directory")
-    return value
+def _state(value: Any) -> str:
+    if "://" in str(value) and not re.fullmatch(r"s3://[\w.-]+(/[^?@]*)?", str(value)):
+        raise ValueError("should be a directory or s3://BUCKET/PREFIX, with keys in AWS_*")
+    return str(value)
 
 
 def _redis_url(value: SecretStr) -> SecretStr:
@@ -71,6 +80,14 @@ def _redis_url(value: SecretStr) -> SecretStr:
     return value
 
 
+def _keys(value: Any) -> list[str]:
+    keys = [key.strip() for key in (value.split(",") if isinstance(value, str) else value)]
+    if not all(re.fullmatch(r"[!-+\--~]{16,}", key) for key in keys if key):
+        raise ValueError("each key should have at least 16 letters, digits or signs, but no comma")
+    return list(filter(None, keys))
+
+
+Keys = Annotated[tuple[SecretStr, ...], NoDecode, BeforeValidator(_keys)]
 ScaleSetting = Annotated[Scale, NoDecode, BeforeValidator(parse_scale)]
 Method = Literal["consensus", "smst", "average", "bayesian", "sum", "beta"]
 
@@ -84,18 +101,30 @@ class Settings(BaseSettings):
         use_attribute_docstrings=True,
     )
 
-    kafka: Annotated[str, AfterValidator(_brokers)] = "127.0.0.1:9092"
+    kafka: Annotated[str, AfterValidator(_brokers)] = DEFAULT_KAFKA
     """Kafka brokers, as HOST:PORT with commas between."""
+    kafka_tls: bool | None = None
+    """Whether Kafka speaks TLS. Unset means yes if any of the next three is set."""
+    kafka_ca: Path | None = None
+    """A PEM file of the authorities to trust, in place of the system's."""
+    kafka_certificate: Path | None = None
+    """A PEM file with the client's certificate and key."""
+    kafka_user: str | None = None
+    """The SASL user."""
+    kafka_password: SecretStr | None = None
+    """The SASL password. Others can see a flag, so prefer REPUTED_KAFKA_PASSWORD."""
+    kafka_mechanism: Annotated[Mechanism, BeforeValidator(lambda v: str(v).upper())] = "PLAIN"
+    """The SASL mechanism: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512."""
     redis: Annotated[SecretStr, AfterValidator(_redis_url)] = SecretStr(DEFAULT_REDIS)
     """The URL of Redis."""
     namespace: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")] = (
         DEFAULT_NAMESPACE
     )
     """The prefix of topics, keys, the consumer group and the state."""
-    state: Annotated[Path, BeforeValidator(_directory)] = Field(
-        default_factory=lambda: platformdirs.user_data_path("reputed") / "state"
+    state: Annotated[str, BeforeValidator(_state)] = Field(
+        default_factory=lambda: str(platformdirs.user_data_path("reputed") / "state")
     )
-    """The directory of checkpoints, which all workers share."""
+    """Where all workers keep their checkpoints: a directory, or s3://BUCKET/PREFIX."""
 
     method: Method = "consensus"
     """How to grade: consensus, smst, average, bayesian, sum or beta."""
@@ -130,8 +159,18 @@ class Settings(BaseSettings):
     """Replicas of the topics that are created. Unset means three, or all brokers if fewer."""
     retention_days: Annotated[int, Field(ge=1)] = 30
     """How long the topics that are created keep their messages."""
-    http_port: Annotated[int, Field(ge=0, le=65535)] = 0
-    """The loopback port of the health check. 0 picks a free one."""
+    http_host: str = "127.0.0.1"
+    """The address of the API, or of a worker's health checks and metrics."""
+    http_port: Annotated[int, Field(ge=0, le=65535)] | None = None
+    """Its port. 0 picks a free one. Unset means 8000 for the API, and a free one for a worker."""
+    read_keys: Keys = ()
+    """API keys, with commas between, that may look results up."""
+    write_keys: Keys = ()
+    """API keys that may send ratings, transactions, services and preferences."""
+    admin_keys: Keys = ()
+    """API keys that may do everything."""
+    log_format: Literal["text", "json"] | None = None
+    """Of a worker and the API. Unset means text on a terminal, and otherwise json."""
 
     @classmethod
     def settings_customise_sources(
@@ -160,35 +199,62 @@ class Settings(BaseSettings):
     def redis_address(self) -> str:
         return redis_address(self.redis.get_secret_value())
 
+    @property
+    def is_cluster(self) -> bool:
+        return urlsplit(self.redis.get_secret_value()).scheme.endswith("+cluster")
+
+    @property
+    def kafka_security(self) -> KafkaSecurity:
+        return KafkaSecurity(
+            tls=self.kafka_tls,
+            ca=self.kafka_ca,
+            certificate=self.kafka_certificate,
+            user=self.kafka_user,
+            password=self.kafka_password.get_secret_value() if self.kafka_password else None,
+            mechanism=self.kafka_mechanism,
+        )
+
+    @property
+    def kafka_options(self) -> dict[str, Any]:
+        """For any client of kafka-python or aiokafka."""
+        return {"bootstrap_servers": self.kafka.split(","), **self.kafka_security.options()}
+
     def as_variables(self) -> dict[str, str]:
         """The environment that gives a child process these settings."""
-        values = self.model_dump(exclude_none=True)
-        values |= {"redis": self.redis.get_secret_value(), "scale": self.scale}
-        values["scales"] = json.dumps(self.scales)
-        return {f"REPUTED_{name.upper()}": str(value) for name, value in values.items()}
+        return {f"REPUTED_{name.upper()}": _spelled(v) for name, v in self if v is not None}
 
     def scale_of(self, category: str) -> Scale:
         return self.scales.get(category, self.scale)
 
     def fingerprint(self, category: str) -> str:
         """Equal for two workers exactly when they are set to grade the category alike."""
-        grading = json.dumps(
-            [
-                self.method,
-                str(self.scale_of(category)),
-                self.profile_method,
-                self.text_method,
-                self.embeddings,
-            ]
-        )
-        return hashlib.sha256(grading.encode()).hexdigest()[:16]
+        scale = str(self.scale_of(category))
+        return _digest(self.method, scale, self.profile_method, self.text_method, self.embeddings)
+
+    @property
+    def shared_fingerprint(self) -> str:
+        """Of all that the workers of a namespace must agree on."""
+        scales = sorted((name, str(scale)) for name, scale in self.scales.items())
+        return _digest(self.fingerprint(""), scales, self.recommender, self.top)
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, SecretStr):
+        return value.get_secret_value()
+    if type(value) is tuple:
+        return ",".join(map(_spelled, value))
+    return json.dumps(value) if isinstance(value, dict) else str(value)
 
 
 def load_settings(**flags: Any) -> Settings:
     try:
         return Settings(**flags)
     except ValidationError as error:
-        raise ReputedError(f"Bad setting: {describe(error, secret={'redis'})}") from None
+        raise ReputedError(f"Bad setting: {describe(error, _SECRETS)}") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise ReputedError(f"{SETTINGS_FILE} is not valid TOML: {error}") from None
     except SettingsError as error:

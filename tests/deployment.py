@@ -1,5 +1,6 @@
 """Real workers on real servers, driven the way users drive them."""
 
+import contextlib
 import json
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import time
 import uuid
 
 import confluent_kafka as kafka
+from confluent_kafka.admin import AdminClient
 from redis import Redis
 
 from stream_app.kafka.topics import ensure_topics
@@ -16,11 +18,22 @@ from stream_app.settings import Settings
 REPUTED = [sys.executable, "-m", "stream_app"]
 
 
-def eventually(read, expected=True, seconds=90):
+def eventually(read, expected=True, seconds=60):
     deadline = time.monotonic() + seconds
     while (found := read()) != expected and time.monotonic() < deadline:
         time.sleep(0.1)
-    assert found == expected
+    assert found == expected, f"{found!r:.2000}\nis not\n{expected!r:.2000}"
+
+
+@contextlib.contextmanager
+def running(*children):
+    with contextlib.ExitStack() as stack:
+        for child in children:
+            stack.callback(child.stop, kill=True)
+            child.start()
+        for child in children:
+            child.wait_until_ready()
+        yield
 
 
 def by_service(json_output):
@@ -51,18 +64,39 @@ class Deployment:
     def create_topics(self):
         return ensure_topics(self.settings)
 
-    def start_worker(self, wait=True, **changes):
+    def new_worker(self, **changes):
         log = self.directory / f"worker-{len(self._workers)}.log"
         worker = worker_process(self.settings.model_copy(update=changes), log)
         self._workers.append(worker)
-        worker.start()
-        if wait:
-            worker.wait_until_ready()
         return worker
 
-    def failing_worker(self):
+    def start_worker(self, **changes):
+        worker = self.new_worker(**changes)
+        worker.start()
+        worker.wait_until_ready()
+        return worker
+
+    def wait_until_drained(self):
+        """Until the workers have reported the topics' ends."""
+        config = {"bootstrap.servers": self.settings.kafka, "group.id": self.names.namespace}
+        with contextlib.closing(kafka.Consumer(config)) as monitor:
+            places = [
+                kafka.TopicPartition(self.names.topic(kind), number)
+                for kind in ("ratings", "transactions", "catalog")
+                for number in range(self.settings.partitions)
+            ]
+
+            def lag():
+                committed = monitor.committed(places)
+                return sum(
+                    monitor.get_watermark_offsets(p)[1] - max(p.offset, 0) for p in committed
+                )
+
+            eventually(lag, 0)
+
+    def failing_worker(self, *flags):
         """The last line of a worker that must exit with an error and no traceback."""
-        command = [*REPUTED, "worker", *self.flags, "--state", self.settings.state]
+        command = [*REPUTED, "worker", *self.flags, "--state", self.settings.state, *flags]
         result = subprocess.run(command, capture_output=True, text=True, timeout=120)
         assert result.returncode == 1
         assert "Traceback" not in result.stderr
@@ -117,11 +151,20 @@ class Deployment:
     def counts(self, category="default"):
         return {service: record["ratings"] for service, record in self.grades(category).items()}
 
+    def delete_records(self):
+        admin, topic = (
+            AdminClient({"bootstrap.servers": self.settings.kafka}),
+            self.names.topic("ratings"),
+        )
+        places = [kafka.TopicPartition(topic, number, kafka.OFFSET_END) for number in range(3)]
+        for done in admin.delete_records(places).values():
+            done.result()
+
     def manifests(self):
-        return sorted(self.settings.state.rglob("*.manifest.json"))
+        return sorted((self.directory / "state").rglob("*.manifest.json"))
 
     def close(self):
         for worker in self._workers:
             worker.stop(kill=True)
-            print(worker.log.read_text())
+            print(worker.log.read_text()[-3000:])
         self.redis.close()

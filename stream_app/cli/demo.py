@@ -33,7 +33,7 @@ def run(arguments: Namespace, settings: Settings) -> None:
     with tempfile.TemporaryDirectory(prefix="reputed-demo-") as scratch:
         directory = arguments.dir or Path(scratch)
         # A REPUTED_STATE meant for production must not get the demo's checkpoints.
-        settings = settings.model_copy(update={"state": directory / "state"})
+        settings = settings.model_copy(update={"state": str(directory / "state")})
         ports = arguments.kafka_port, arguments.redis_port
         with (
             local_stack(settings, directory, *ports, with_worker=True) as stack,

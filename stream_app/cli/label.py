@@ -1,17 +1,13 @@
-import asyncio
 import json
 import sys
-import time
 from argparse import Namespace
 from collections.abc import Iterator
 
 from reputed.errors import ReputedError
 from reputed.events import DEFAULT_CATEGORY
 from stream_app.cli.get import look_up
-from stream_app.codec.decode import decode
-from stream_app.codec.layouts import CATALOG
 from stream_app.files.printable import printable
-from stream_app.kafka.bulk import send_events
+from stream_app.producing import open_producer
 from stream_app.redis_client import open_lookup
 from stream_app.settings import Settings
 
@@ -57,16 +53,8 @@ def _ask(services: list[str], category: str, settings: Settings) -> Iterator[tup
 
 
 def _record(category: str, service: str, grade: int, settings: Settings) -> None:
-    now = time.time()
-    event = {
-        "type": "label",
-        "category": category,
-        "service_id": service,
-        "grade": grade,
-        "time": now,
-    }
-    admitted = decode(CATALOG, [json.dumps(event).encode()], [int(now * 1000)], settings)
-    if admitted.refusals:
-        raise ReputedError(admitted.refusals[0].reason)
-    asyncio.run(send_events(settings, CATALOG, admitted.events))
+    with open_producer(settings) as producer:
+        producer.send(
+            {"type": "label", "category": category, "service_id": service, "grade": grade}
+        )
     print(f"Labelled {service!r} in {category!r} with grade {grade}.\n", file=sys.stderr)

@@ -1,7 +1,5 @@
-"""The arguments of every command, and the one place where errors become messages."""
+"""Run a command. This is the one place where errors become messages."""
 
-import argparse
-import csv
 import importlib
 import io
 import logging
@@ -9,21 +7,15 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from pathlib import Path
-from typing import NoReturn, get_args
+from typing import NoReturn
 
-from reputed.choice import Rule
 from reputed.errors import ReputedError
-from reputed.names import INPUTS
-from stream_app.settings import Settings, load_settings
-
-_SETTINGS = [name for name in Settings.model_fields if name != "scales"]
-_GRADING = ["method", "scale", "profile_method", "text_method", "embeddings"]
-_LOCAL = [name for name in _SETTINGS if name not in ("kafka", "redis")]
+from stream_app.cli.arguments import SETTINGS, parser_of_commands
+from stream_app.settings import load_settings
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
-    arguments = _parser().parse_args(argv)
+    arguments = parser_of_commands().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
@@ -35,9 +27,10 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     try:
-        flags = {name: value for name, value in vars(arguments).items() if name in _SETTINGS}
+        flags = {name: value for name, value in vars(arguments).items() if name in SETTINGS}
         settings = load_settings(**flags)
-        importlib.import_module(f"stream_app.cli.{arguments.command}").run(arguments, settings)
+        module = f"stream_app.cli.{arguments.command.replace('-', '_')}"
+        importlib.import_module(module).run(arguments, settings)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -48,164 +41,3 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     except KeyboardInterrupt:
         sys.exit(130)
     sys.exit(0)
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="reputed",
-        description="Ratings in on Kafka, reputation grades out in Redis.",
-        epilog="Settings come from flags, then REPUTED_* variables, then reputed.toml.",
-    )
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-
-    def command(name: str, summary: str, settings: Sequence[str]) -> argparse.ArgumentParser:
-        """Every command takes every setting, and its help shows those that it uses."""
-        subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        group = subparser.add_argument_group("settings")
-        for setting in _SETTINGS:
-            field = Settings.model_fields[setting]
-            default = field.get_default(call_default_factory=True)
-            default = default.get_secret_value() if setting == "redis" else default
-            text = f"{field.description} [{default}]" if default is not None else field.description
-            group.add_argument(
-                f"--{setting.replace('_', '-')}",
-                default=argparse.SUPPRESS,
-                help=str(text).replace("%", "%%") if setting in settings else argparse.SUPPRESS,
-            )
-        return subparser
-
-    demo = command("demo", "Watch a simulated marketplace being graded live.", _LOCAL)
-    demo.add_argument("--duration", type=_seconds, metavar="SECONDS", help="Stop after this long.")
-    demo.add_argument("--seed", type=_whole, default=0, help="Picks the marketplace.")
-    _add_servers(demo, "a temporary one", 0, 0)
-
-    up = command("up", "Run Kafka, Redis and a worker on this machine.", _LOCAL)
-    up.add_argument("--servers-only", action="store_true", help="Start no worker.")
-    _add_servers(up, "the user's data directory", 9092, 6379)
-
-    command("worker", "Grade the stream, on your own Kafka and Redis.", _SETTINGS)
-
-    send = command("send", "Send a file of events to Kafka.", ["kafka", "namespace", "scale"])
-    send.add_argument("--topic", choices=INPUTS, default="ratings", help="What the file holds.")
-    _add_file(send)
-
-    get = command(
-        "get", "Look a service up in Redis, and explain its grade.", ["redis", "namespace"]
-    )
-    get.add_argument("service", metavar="SERVICE")
-    get.add_argument("--category", help="Needed when the service is in several.")
-    get.add_argument("--format", choices=("table", "json"), default="table")
-
-    label = command(
-        "label",
-        "Teach the profile model: grade the services that it suggests, or one you name.",
-        ["kafka", "redis", "namespace"],
-    )
-    label.add_argument("service", nargs="?", metavar="SERVICE")
-    label.add_argument("grade", nargs="?", type=int, choices=range(1, 6), metavar="GRADE")
-    label.add_argument("--category")
-    label.add_argument("--count", type=_whole, default=10, help="How many to suggest, up to 20.")
-    label.add_argument("--list", action="store_true", help="Only print the suggestions.")
-
-    grade = command("grade", "Grade a file of ratings, with no servers.", _GRADING)
-    grade.add_argument("--explain", metavar="SERVICE", help="Give the reasons for one grade.")
-
-    evaluate = command("evaluate", "Compare the methods on your own ratings.", ["scale"])
-    evaluate.add_argument(
-        "--report",
-        type=Path,
-        metavar="HTML",
-        help="Where to write the report. [reputed-evaluation.html]",
-    )
-    evaluate.add_argument(
-        "--seed", type=_whole, default=0, help="Picks the splits and the attacks."
-    )
-
-    recommend = command(
-        "recommend",
-        "Recommend services from a file of ratings or, with none, from Redis.",
-        [*_GRADING, "recommender", "top", "redis", "namespace"],
-    )
-    whom = recommend.add_mutually_exclusive_group()
-    whom.add_argument("--user", metavar="ID")
-    whom.add_argument("--all", action="store_true", help="For every user in the file.")
-
-    choose = command(
-        "choose",
-        "Order services for a group, from files or, with none, from Redis.",
-        [*_GRADING, "redis", "namespace"],
-    )
-    for name, text in (("members", "Users"), ("candidates", "By default, the hundred best")):
-        choose.add_argument(
-            f"--{name}", type=_ids, action="extend", metavar="ID,ID", help=f"{text}."
-        )
-    choose.add_argument("--rule", choices=get_args(Rule), default="ranked-pairs")
-
-    for reader in (grade, evaluate, recommend, choose):
-        reader.add_argument("--format", choices=("table", "csv", "json"), default="table")
-        reader.add_argument("--transactions", type=Path, metavar="FILE", help="Transactions.")
-        reader.add_argument("--catalog", type=Path, metavar="FILE", help="Catalog events.")
-        _add_file(reader, optional=reader in (recommend, choose))
-    return parser
-
-
-def _add_servers(parser: argparse.ArgumentParser, where: str, kafka: int, redis: int) -> None:
-    parser.add_argument("--dir", type=Path, help=f"Where the servers keep their data. [{where}]")
-    for name, port in (("kafka", kafka), ("redis", redis)):
-        text = f"0 picks a free one. [{port}]"
-        parser.add_argument(f"--{name}-port", type=int, default=port, metavar="PORT", help=text)
-
-
-def _add_file(parser: argparse.ArgumentParser, optional: bool = False) -> None:
-    parser.add_argument(
-        "file",
-        type=Path,
-        nargs="?" if optional else None,
-        metavar="FILE",
-        help="CSV, TSV, JSON Lines or Parquet.",
-    )
-    parser.add_argument(
-        "--columns",
-        type=lambda text: [name.strip() for name in text.split(",")],
-        default=[],
-        help="Name the columns by position, as in user_id,service_id,score,time. _ skips one.",
-    )
-    parser.add_argument(
-        "--rename",
-        type=_renames,
-        action="extend",
-        default=[],
-        metavar="NAME=FIELD",
-        help="Name a column by its header, as in asin=service_id.",
-    )
-    parser.add_argument("--category", help="The category of rows that have none.")
-    parser.add_argument(
-        "--dates", choices=("day-first", "month-first"), help="How to read 01/02/2026."
-    )
-    parser.add_argument(
-        "--skip-bad-rows", action="store_true", help="Report bad rows and go on without them."
-    )
-
-
-def _renames(text: str) -> list[tuple[str, str]]:
-    pairs = [pair.rpartition("=") for pair in text.split(",")]
-    if not all(name and field for name, _, field in pairs):
-        raise argparse.ArgumentTypeError("should be NAME=FIELD")
-    return [(name.strip(), field.strip()) for name, _, field in pairs]
-
-
-def _ids(text: str) -> list[str]:
-    """An id that has a comma goes in double quotes, as in CSV."""
-    return [name for row in csv.reader([text], skipinitialspace=True) for name in row if name]
-
-
-def _whole(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError("should be a whole number from 0")
-    return int(text)
-
-
-def _seconds(text: str) -> float:
-    if not float(text) > 0:
-        raise argparse.ArgumentTypeError("should be above 0")
-    return float(text)

@@ -14,13 +14,11 @@ import polars as pl
 from pydantic import ValidationError
 
 from reputed.errors import InvalidEventError, describe
-from reputed.events import DEFAULT_CATEGORY, Event
+from reputed.events import DEFAULT_CATEGORY, MAX_MESSAGE_BYTES, Event
 from reputed.times import DAY, to_microseconds
 from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, RATINGS, Layout
 from stream_app.settings import Scale, Settings
 
-# Well under Kafka's default of 1 MiB, so that a forwarded copy always fits.
-MAX_MESSAGE_BYTES = 768 * 1024
 # A category's "now" is its newest rating, so one wild clock must not be able to move it far.
 MAX_TIME_AHEAD = DAY
 
@@ -69,8 +67,8 @@ def admit(
         context = batch.drop("position", *layout.schema)[accepted["position"]]
         batch = pl.concat([batch.filter(~doubtful), accepted.hstack(context).select(batch.columns)])
 
-    batch = _with_defaults(layout, batch)
-    for breach, reason in _breaches(layout, settings.scale, tuple(settings.scales.items())):
+    batch, scales = _with_defaults(layout, batch), tuple(settings.scales.items())
+    for breach, reason in _breaches(layout, settings.scale, scales, settings.is_cluster):
         broken = batch.select(breach.fill_null(False)).to_series()
         if broken.any():
             refused = batch.filter(broken).select("position", reason)
@@ -140,7 +138,7 @@ def _with_defaults(layout: Layout, batch: pl.DataFrame) -> pl.DataFrame:
 
 @cache
 def _breaches(
-    layout: Layout, scale: Scale, scales: tuple[tuple[str, Scale], ...]
+    layout: Layout, scale: Scale, scales: tuple[tuple[str, Scale], ...], is_cluster: bool
 ) -> list[tuple[pl.Expr, pl.Expr]]:
     """The rules that need more than the event itself, each with its reason."""
     latest = pl.max_horizontal("time", "updated_at")
@@ -153,6 +151,10 @@ def _breaches(
             ),
         )
     ]
+    if is_cluster:
+        # An empty pair of braces would scatter the category's keys over the slots.
+        reason = pl.lit("category: on Redis Cluster it cannot start with }")
+        breaches.append((pl.col("category").str.starts_with("}"), reason))
     if layout is RATINGS:
         low, high = (_per_category(scale[end], {c: s[end] for c, s in scales}) for end in (0, 1))
         reason = pl.format("score: {} is outside the scale {} to {}", "score", low, high)

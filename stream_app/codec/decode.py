@@ -13,8 +13,9 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from reputed.errors import InvalidEventError
+from reputed.events import MAX_MESSAGE_BYTES
 from stream_app.codec import instants
-from stream_app.codec.admission import MAX_MESSAGE_BYTES, Admitted, admit, canonical_json
+from stream_app.codec.admission import Admitted, admit, canonical_json
 from stream_app.codec.layouts import CATALOG, DTYPES, Column, Layout, nulls
 from stream_app.settings import Settings
 

@@ -154,6 +154,11 @@ class Ids:
             positions.set(positions < 0, None) if (codes < 0).any() else codes
         )
 
+    def forget(self, codes: Ints) -> None:
+        """They keep their codes, but their names are empty from now on."""
+        if len(codes):
+            self._names = self._names.clone().scatter(np.unique(codes), "") + ""
+
     def _append(self, names: pl.Series) -> None:
         # Like the digits of a binary counter, chunks merge until each is twice the next.
         chunks = self._names.get_chunks()

@@ -12,7 +12,7 @@ from stream_app.engine.columns import Columns
 from stream_app.engine.interning import Ids, PairIndex
 from workers.arrays import Ints
 
-UNSAVED = np.iinfo(np.int32).max
+UNSAVED, ERASED = np.iinfo(np.int32).max, 0
 
 _STORAGE: dict[Kind, tuple[DTypeLike, Any]] = {
     "id": (np.int32, -1),
@@ -29,7 +29,8 @@ class LatestTable:
     """One row per key. Retractions keep their row, so that a stale edit cannot undo them.
 
     Ids and choices are stored as codes, with -1 for null, and a null number as NaN. `saved_in` has
-    the number of the checkpoint that holds the row as it stands, or `UNSAVED`.
+    the number of the checkpoint that holds the row as it stands, `UNSAVED`, or `ERASED` for one
+    that none may hold.
     """
 
     def __init__(
@@ -79,13 +80,13 @@ class LatestTable:
         self._on_change(self, rows, 1)
         return rows
 
-    def withdraw(self, rows: Ints) -> None:
+    def erase(self, rows: Ints) -> None:
         self._on_change(self, rows, -1)
         for column in self._stored:
             if column.name in self.layout.content and self.has(column.name):
                 self[column.name][rows] = _STORAGE[column.kind][1]
         self["retracted"][rows] = True
-        self["saved_in"][rows] = UNSAVED
+        self["saved_in"][rows] = ERASED
         self._on_change(self, rows, 1)
 
     def events(self, rows: Ints) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, LAYOUTS, RATINGS, TRANSACTIONS, Layout
 from stream_app.engine.coassociation import CoAssociation
 from stream_app.engine.columns import Columns
+from stream_app.engine.erasures import Erasure, Erasures, with_hashes
 from stream_app.engine.frozen import Frozen
 from stream_app.engine.interning import Ids
 from stream_app.engine.latest import LatestTable
@@ -33,9 +34,9 @@ class Ledger:
     def __init__(self, settings: Settings, seats: int | None = None) -> None:
         self.category_names: list[str] = []
         self.users, self.services = Ids(), Ids()
-        self._categories = Ids()
+        self._categories, self._keys = Ids(), Ids()
         ids = {"user_id": self.users, "service_id": self.services}
-        ids |= {"transaction_id": Ids(), "key": Ids()}
+        ids |= {"transaction_id": Ids(), "key": self._keys}
         self.tables = {
             layout: LatestTable(layout, self._categories, ids, self._count)
             for layout in LAYOUTS.values()
@@ -44,6 +45,7 @@ class Ledger:
             seats or (smst.MAX_SERVICES if settings.method == "smst" else TRACKED_SERVICES)
         )
         self._rulings = Rulings(self.users, self.services)
+        self.erasures, self._catalog = Erasures(self.users), Columns(user=(np.int32, -1))
         self._per_service = Columns(
             touches=(np.int64, 0), standing=(np.int64, 0), newest=(np.int64, 0)
         )
@@ -53,11 +55,10 @@ class Ledger:
         self._settings = settings
         # The spellings of blocked users, whose transactions are left out of the tallies.
         self._uncounted: set[int] = set()
-        self._per_category = Columns(
-            changes=(np.int64, 0), profiled=(np.bool_, False), needs_training=(np.bool_, False)
-        )
+        flags = dict.fromkeys(("profiled", "needs_training", "needs_refresh"), (np.bool_, False))
+        self._per_category = Columns(changes=(np.int64, 0), **flags)
         # Code 0 is taken, so that it never counts as a category of its own.
-        self._intern_categories(pl.Series([EVERY_CATEGORY]))
+        self.intern_categories(pl.Series([EVERY_CATEGORY]))
 
     @property
     def categories(self) -> range:
@@ -103,14 +104,25 @@ class Ledger:
         """Set by a new label, and when a category is first profiled. Whoever trains clears it."""
         return self._per_category["needs_training"]
 
+    @property
+    def needs_refresh(self) -> Flags:
+        """Set by a removal or an erasure. Whoever refreshes clears it."""
+        return self._per_category["needs_refresh"]
+
     def apply(self, layout: Layout, events: pl.DataFrame) -> Ints:
         """Apply valid events in any order, and return the rows of their table that changed."""
-        if self._rulings.erased and "user_id" in events:
-            events = _without(self._rulings.erased, layout, events)
-        table = self.tables[layout]
-        rows = table.upsert(events, self._intern_categories(events["category"]))
+        table, categories = self.tables[layout], self.intern_categories(events["category"])
+        if layout is CATALOG and (erasure := self.erasures.add(events := with_hashes(events))):
+            self._erase(erasure)
+        if self.erasures.hashes:
+            theirs = self.erasures.covers(self._users_of(events, categories))
+            if layout is TRANSACTIONS and theirs.any():
+                # It replaces any older version, as it would have had it come before the erasure.
+                table.erase(table.upsert(events.filter(theirs), categories[theirs]))
+            events, categories = events.filter(~theirs), categories[~theirs]
+        rows = table.upsert(events, categories)
         if layout is CATALOG:
-            self._apply_catalog(table.events(rows))
+            self._apply_catalog(rows)
         return rows
 
     def ratings_of(self, users: Ints) -> Ints:
@@ -158,7 +170,7 @@ class Ledger:
             lessons=self._lessons.copy() if for_training else Lessons(),
         )
 
-    def _intern_categories(self, names: pl.Series) -> Ints:
+    def intern_categories(self, names: pl.Series) -> Ints:
         codes = self._categories.intern(np.zeros(len(names), np.int32), names)
         new = np.arange(len(self.category_names), len(self._categories))
         if len(new):
@@ -216,8 +228,15 @@ class Ledger:
         rows = np.flatnonzero(users >= 0)
         return rows[np.isin(self.users.spelling(users[rows]), spellings)]
 
-    def _apply_catalog(self, events: pl.DataFrame) -> None:
-        categories = self._intern_categories(events["category"])
+    def _users_of(self, events: pl.DataFrame, categories: Ints) -> Ints:
+        names = events["key"].str.json_path_match("$.user_id") if "key" in events else None
+        return self.users.intern(categories, events["user_id"] if names is None else names)
+
+    def _apply_catalog(self, rows: Ints) -> None:
+        events = self.tables[CATALOG].events(rows)
+        categories = self.intern_categories(events["category"])
+        self._catalog.grow_to(len(self.tables[CATALOG]))
+        self._catalog["user"][rows] = self._users_of(events, categories)
         taught = self._lessons.apply(events, categories, self.services)
         self.profiled[taught] = self.needs_training[taught] = True
         np.add.at(self.changes, taught, 1)
@@ -227,10 +246,10 @@ class Ledger:
         affected = self._rulings.apply(events, categories)
         self.listings.changed_services.update(affected.hidden)
         if affected.hidden:
+            self._outdate(self.services.category[affected.hidden])
             # Their lists may give the service as a reason.
             ratings = self.tables[RATINGS]
             self._hurry(ratings["user_id"][np.isin(ratings["service_id"], affected.hidden)], URGENT)
-        self._erase_preferences(declared, bool(affected.erased))
         rated = self.tables[RATINGS]["service_id"][self._rows_by(RATINGS, affected.spellings)]
         self._touch(np.concatenate([np.array(affected.services, np.int32), rated]), RULING_TOUCHES)
         if affected.spellings:
@@ -238,29 +257,26 @@ class Ledger:
             self._count(self.tables[TRANSACTIONS], deals, -1)
             self._uncounted = self._rulings.blocked_users
             self._count(self.tables[TRANSACTIONS], deals, 1)
-        before = self.changes.copy()
+
+    def _erase(self, erasure: Erasure) -> None:
+        if not len(users := erasure.users):
+            return
         for layout, table in self.tables.items():
-            if "user_id" in layout.schema and len(rows := self._rows_by(layout, affected.erased)):
-                table.withdraw(rows)
-        # The last retraining may have quoted an erased user's review.
-        self.needs_training[self.changes > before] = True
+            owners = self._catalog["user"] if layout is CATALOG else table["user_id"]
+            table.erase(rows := np.flatnonzero(np.isin(owners, users)))
+            if layout is CATALOG:
+                self._keys.forget(table["key"][rows])
+        for user in users.tolist():
+            self.listings.forget(user)
+        self._hurry(users, URGENT)
+        categories = np.setdiff1d(self.users.category[users], [0])
+        self._outdate(categories)
+        erasure.changes = {code: int(self.changes[code]) for code in categories.tolist()}
 
-    def _erase_preferences(self, declared: Ints, everyone: bool) -> None:
-        if self._rulings.erased:
-            users = np.arange(len(self.users)) if everyone else declared
-            erased = users[self.users.names(users).is_in(list(self._rulings.erased)).to_numpy()]
-            self._hurry(erased, URGENT)
-            for user in erased.tolist():
-                self.listings.forget(user)
-
-
-def _without(erased: set[str], layout: Layout, events: pl.DataFrame) -> pl.DataFrame:
-    theirs = pl.col("user_id").is_in(list(erased)).fill_null(False)
-    if "user_id" in layout.key:
-        return events.filter(~theirs)
-    # It must still replace any older version, as it would have had it come before the erasure.
-    blanked = [pl.when(~theirs).then(name) for name in layout.content]
-    return events.with_columns(*blanked, retracted=pl.col("retracted") | theirs)
+    def _outdate(self, categories: Ints) -> None:
+        """What their last refresh and retraining show must not be shown any longer."""
+        self.changes[categories] += 1
+        self.needs_refresh[categories] = self.needs_training[categories] = True
 
 
 @kernel

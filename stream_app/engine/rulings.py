@@ -1,4 +1,4 @@
-"""What operators have ruled in catalog events: moderation, removed services and erased users."""
+"""What operators have ruled in catalog events: moderation, and removed services."""
 
 import json
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from workers.arrays import Ints
 from workers.ratings import BLOCKED, TRUSTED
 
 _STATUS = {"blocked": BLOCKED, "trusted": TRUSTED, None: 0}
-_TYPES = '"type":"(moderation|remove_service|erase_user)"'
+_TYPES = '"type":"(moderation|remove_service)"'
 
 
 @dataclass
@@ -21,7 +21,6 @@ class Affected:
     """Services that were removed, or are shown again."""
     spellings: list[int] = field(default_factory=list)
     """Users in every category."""
-    erased: list[int] = field(default_factory=list)
 
 
 class Rulings:
@@ -30,7 +29,6 @@ class Rulings:
         self._on_users: dict[int, int] = {}
         self._on_ratings: dict[int, int] = {}
         self.removed: set[int] = set()
-        self.erased: set[str] = set()
 
     def apply(self, events: pl.DataFrame, categories: Ints) -> Affected:
         """Take in the catalog events that now stand."""
@@ -59,12 +57,8 @@ class Rulings:
                     self.removed.add(service)
                 continue
             spelling = int(self._users.spelling(np.array([user]))[0])
-            if body["type"] == "moderation":
-                self._on_users[spelling] = status
-                affected.spellings.append(spelling)
-            else:
-                self.erased.add(body["user_id"])
-                affected.erased.append(spelling)
+            self._on_users[spelling] = status
+            affected.spellings.append(spelling)
         return affected
 
     @property

@@ -32,7 +32,7 @@ Positions = Mapping[tuple[str, int], int]
 _FETCH_BYTES = 4 * 1024 * 1024
 # A broker holds an empty fetch this long, and partitions left out of it wait as well.
 _FETCH_WAIT_MILLISECONDS = 100
-_SESSION_SECONDS = 10
+SESSION_SECONDS = 10
 # A batch has a fixed cost of a few milliseconds, so a trickle is gathered for a moment first.
 _SMALL_FETCH = 2_000
 _GATHER_SECONDS = 0.03
@@ -93,7 +93,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> Any:
         app: Any = self.app
         return aiokafka.AIOKafkaConsumer(
-            bootstrap_servers=app.brokers,
+            **app.kafka_options,
             group_id=app.conf.id,
             client_id=app.conf.id,
             # Ranges give a worker the same partition numbers in every topic.
@@ -105,9 +105,11 @@ class _Thread(driver.AIOKafkaConsumerThread):
             max_partition_fetch_bytes=_FETCH_BYTES,
             fetch_max_bytes=2 * _FETCH_BYTES,
             fetch_max_wait_ms=_FETCH_WAIT_MILLISECONDS,
-            session_timeout_ms=_SESSION_SECONDS * 1000,
+            session_timeout_ms=SESSION_SECONDS * 1000,
             heartbeat_interval_ms=1000,
-            rebalance_timeout_ms=3 * _SESSION_SECONDS * 1000,
+            rebalance_timeout_ms=3 * SESSION_SECONDS * 1000,
+            # Partitions that are added are noticed within this time.
+            metadata_max_age_ms=20_000,
         )
 
     async def seek_to_committed(self) -> Mapping[TP, int]:
@@ -137,6 +139,10 @@ class _Thread(driver.AIOKafkaConsumerThread):
         consumer = self._ensure_consumer()
         polled = [consumer.last_poll_timestamp(place) for place in consumer.assignment()]
         return float(time.time() - min(filter(None, polled), default=time.time() * 1000) / 1000)
+
+    async def ends(self) -> Positions:
+        consumer = self._ensure_consumer()
+        return {place: consumer.last_stable_offset(place) or 0 for place in consumer.assignment()}
 
     async def report(self, positions: Positions) -> bool:
         consumer = self._ensure_consumer()
@@ -212,7 +218,7 @@ class FetchApp(faust.App):
         fetcher.PartitionRecords = _WholeFetch
         # Faust narrates its services' lives under the name of the module that defines them.
         logging.getLogger(__name__).setLevel(logging.WARNING)
-        self.brokers, self.positions = settings.kafka, positions
+        self.kafka_options, self.positions = settings.kafka_options, positions
         super().__init__(
             settings.namespace,
             broker=[f"kafka://{broker}" for broker in settings.kafka.split(",")],
@@ -228,11 +234,11 @@ class FetchApp(faust.App):
             stream_recovery_delay=0,
         )
 
-    def when_assigned(self, callback: Callable[[set[int]], None]) -> None:
-        """Call back with the numbers of our partitions after every rebalance."""
+    def when_assigned(self, callback: Callable[[set[tuple[str, int]]], None]) -> None:
+        """Call back with our topics and partitions after every rebalance."""
 
         async def receive(_: Any, assigned: set[TP], **__: Any) -> None:
-            callback({place.partition for place in assigned})
+            callback({(place.topic, place.partition) for place in assigned})
 
         signal: Any = self.on_partitions_assigned
         signal.connect(receive, weak=False)
@@ -253,8 +259,12 @@ class FetchApp(faust.App):
     async def silence(self) -> float:
         return float(await self._consumer_thread.call_thread(self._consumer_thread.silence))
 
+    async def ends(self) -> Positions:
+        """As of each partition's last fetch."""
+        return dict(await self._consumer_thread.call_thread(self._consumer_thread.ends))
+
     async def report(self, positions: Positions) -> bool:
-        """Commit offsets for lag monitors, and say whether it worked. Nothing reads them back."""
+        """Commit offsets for lag monitors, and say whether it worked. Nobody resumes from them."""
         return bool(
             await self._consumer_thread.call_thread(self._consumer_thread.report, positions)
         )

@@ -9,10 +9,10 @@ import polars as pl
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
-from reputed.errors import ReputedError
+from reputed.errors import UnavailableError
+from reputed.homes import home_partition
 from stream_app.codec.encode import encode
 from stream_app.codec.layouts import Layout
-from stream_app.kafka.topics import home_partition
 from stream_app.settings import Settings
 
 _BATCH_BYTES = 512 * 1024
@@ -24,7 +24,7 @@ class Outbox:
         """Output topics go uncompressed, so that a reader needs no codec."""
         self._settings = settings
         self._producer = AIOKafkaProducer(
-            bootstrap_servers=settings.kafka,
+            **settings.kafka_options,
             acks="all",
             enable_idempotence=True,
             compression_type="snappy" if compress else None,
@@ -34,7 +34,11 @@ class Outbox:
         self._unconfirmed: list[asyncio.Future[Any]] = []
 
     async def __aenter__(self) -> Self:
-        await self._producer.start()
+        try:
+            await self._producer.start()
+        except KafkaError as error:
+            await self._producer.stop()
+            raise self._failure(error) from None
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -82,8 +86,10 @@ class Outbox:
                 raise self._failure(error)
         self._unconfirmed = [sent for sent in self._unconfirmed if not sent.done()]
 
-    def _failure(self, cause: object) -> ReputedError:
-        return ReputedError(f"Kafka at {self._settings.kafka} did not take our messages: {cause}")
+    def _failure(self, cause: object) -> UnavailableError:
+        return UnavailableError(
+            f"Kafka at {self._settings.kafka} did not take our messages: {cause}"
+        )
 
 
 def by_home(events: pl.DataFrame, partitions: int) -> dict[int, pl.DataFrame]:

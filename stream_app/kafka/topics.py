@@ -1,52 +1,60 @@
-"""Create and check the topics, and find a category's home among their partitions."""
+"""Create and check the topics."""
 
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from typing import NamedTuple
 
-from kafka import KafkaAdminClient, TopicPartition
+from kafka import IsolationLevel, KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
 from kafka.errors import KafkaError, TopicAlreadyExistsError
-from kafka.partitioner import murmur2
 
-from reputed.errors import ReputedError
+from reputed.errors import ReputedError, UnavailableError
 from reputed.names import INPUTS, OUTPUTS
 from stream_app.settings import Settings
 
 _CONNECT_MILLISECONDS = 8_000
 _REQUEST_MILLISECONDS = 20_000
+NEW_NAMESPACE = (
+    "Save what the checkpoints hold with `reputed export`, and send it to another --namespace "
+    "with any events since."
+)
 
 
 @dataclass(frozen=True)
 class Topology:
     partitions: int
+    """In a worker, those that are homes to categories. Any added later only forward."""
     topic_ids: dict[str, str]
     """By kind of input. A topic that is deleted and made again has a new id."""
 
 
-@lru_cache(maxsize=1 << 17)
-def home_partition(category: str, partitions: int) -> int:
-    """Where Java's default partitioner sends the category's name."""
-    return int((murmur2(category.encode()) & 0x7FFFFFFF) % partitions)
+class Extent(NamedTuple):
+    """What Kafka still has of a partition, up to its first open transaction."""
+
+    first: int
+    end: int
+    was_read: bool
+    """Whether any worker has ever read from it."""
 
 
 @contextlib.contextmanager
 def admin_client(settings: Settings) -> Iterator[KafkaAdminClient]:
     try:
         admin = KafkaAdminClient(
-            bootstrap_servers=settings.kafka.split(","),
+            **settings.kafka_options,
             bootstrap_timeout_ms=_CONNECT_MILLISECONDS,
             request_timeout_ms=_REQUEST_MILLISECONDS,
         )
-    except KafkaError:
-        raise ReputedError(
-            f"Cannot reach Kafka at {settings.kafka}. Set --kafka, or start one with `reputed up`."
+    except KafkaError as error:
+        raise UnavailableError(
+            f"Cannot reach Kafka at {settings.kafka} ({str(error)[:200]}). Check --kafka and any "
+            "TLS or SASL settings, or start one with `reputed up`."
         ) from None
     try:
         yield admin
     except KafkaError as error:
-        raise ReputedError(f"Kafka at {settings.kafka} failed: {error}") from None
+        raise UnavailableError(f"Kafka at {settings.kafka} failed: {error}") from None
     finally:
         admin.close()
 
@@ -83,8 +91,15 @@ def read_topology(settings: Settings) -> Topology:
         return _topology(admin, settings)
 
 
-def offset_ranges(settings: Settings, partitions: list[int]) -> dict[tuple[str, int], range]:
-    """The offsets that Kafka still has, by kind of input and partition."""
+def check_unchanged(settings: Settings, topology: Topology) -> None:
+    with admin_client(settings) as admin:
+        if _topology(admin, settings).topic_ids != topology.topic_ids:
+            raise ReputedError(f"An input topic was deleted and made again. {NEW_NAMESPACE}")
+        _refuse_compaction(admin, [settings.names.topic(kind) for kind in INPUTS])
+
+
+def extents(settings: Settings, partitions: list[int]) -> dict[tuple[str, int], Extent]:
+    """By kind of input and partition."""
     places = {
         (kind, partition): TopicPartition(settings.names.topic(kind), partition)
         for kind in INPUTS
@@ -92,10 +107,14 @@ def offset_ranges(settings: Settings, partitions: list[int]) -> dict[tuple[str, 
     }
     with admin_client(settings) as admin:
         first, end = (
-            admin.list_partition_offsets(dict.fromkeys(places.values(), spec))
+            admin.list_partition_offsets(
+                dict.fromkeys(places.values(), spec), IsolationLevel.READ_COMMITTED
+            )
             for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
         )
-    return {key: range(first[place].offset, end[place].offset) for key, place in places.items()}
+        group = admin.list_group_offsets(settings.namespace)[settings.namespace]
+    read = {place for place, committed in group.items() if committed.offset > 0}
+    return {key: Extent(first[p].offset, end[p].offset, p in read) for key, p in places.items()}
 
 
 def _topology(admin: KafkaAdminClient, settings: Settings) -> Topology:
@@ -110,7 +129,7 @@ def _topology(admin: KafkaAdminClient, settings: Settings) -> Topology:
         found = ", ".join(f"{name} has {count}" for name, count in sorted(counts.items()))
         raise ReputedError(
             f"The input topics need equal numbers of partitions, but {found}. "
-            "Add partitions to the smaller ones, or use another --namespace."
+            "Add partitions to the smaller ones."
         )
     ids = {settings.names.kind(topic["name"]): str(topic.get("topic_id")) for topic in topics}
     return Topology(max(counts.values()), ids)

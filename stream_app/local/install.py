@@ -9,7 +9,7 @@ import hashlib
 import logging
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import resources
@@ -41,6 +41,14 @@ def install_programs() -> Programs:
         jars = _once(cache, "Kafka", pins, lambda folder: _fetch_jars(folder, pins))
         prefix = _once(cache, "Java and Redis", str(_PACKAGES), _fetch_packages)
     return Programs(prefix / "bin" / "java", prefix / "bin" / "redis-server", str(jars / "*"))
+
+
+def install_package(spec: str) -> Path:
+    """The `bin` folder of one more package from conda-forge."""
+    cache = platformdirs.user_cache_path("reputed", ensure_exists=True)
+    with (cache / "install.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return _once(cache, spec.split()[0], spec, lambda at: _fetch_packages(at, [spec])) / "bin"
 
 
 def _once(cache: Path, what: str, recipe: str, fetch: Callable[[Path], None]) -> Path:
@@ -78,14 +86,14 @@ def _fetch_jars(folder: Path, pins: str) -> None:
             list(pool.map(fetch, *zip(*jars, strict=True)))
 
 
-def _fetch_packages(prefix: Path) -> None:
+def _fetch_packages(prefix: Path, packages: Sequence[str] = _PACKAGES) -> None:
     import rattler
 
     async def fetch() -> None:
         with progress("Choosing versions"):
             platform = rattler.VirtualPackage.detect()
-            records = await rattler.solve(["conda-forge"], _PACKAGES, virtual_packages=platform)
-        with progress(f"Java and Redis, {sum(r.size or 0 for r in records) / 1e6:.0f} MB"):
+            records = await rattler.solve(["conda-forge"], packages, virtual_packages=platform)
+        with progress(f"Packages, {sum(r.size or 0 for r in records) / 1e6:.0f} MB"):
             await rattler.install(records, prefix, show_progress=False)
 
     asyncio.run(fetch())

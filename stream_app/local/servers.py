@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from reputed.errors import ReputedError
-from stream_app.local.install import Programs, install_programs
+from stream_app.local.install import install_programs
 from stream_app.progress import progress
 
 LOOPBACK = "127.0.0.1"
@@ -112,8 +112,7 @@ def local_servers(directory: Path, kafka_port: int = 0, redis_port: int = 0) -> 
                 f"Another `reputed up`, or servers that it left running, are using {directory}."
             ) from None
         kafka_port, redis_port = free_port(kafka_port), free_port(redis_port)
-        programs = install_programs()
-        children = _kafka(programs, directory, kafka_port), _redis(programs, directory, redis_port)
+        children = kafka_node(directory, kafka_port), redis_server(directory, redis_port)
         for child in children:
             # If we are killed, the lock lasts as long as the servers that use the directory.
             child.inherits = (lock.fileno(),)
@@ -124,17 +123,21 @@ def local_servers(directory: Path, kafka_port: int = 0, redis_port: int = 0) -> 
         yield Servers(f"{LOOPBACK}:{kafka_port}", f"redis://{LOOPBACK}:{redis_port}", *children)
 
 
-def _redis(programs: Programs, directory: Path, port: int) -> Child:
+def redis_server(directory: Path, port: int, *more: str) -> Child:
     data = directory / "redis"
-    data.mkdir(exist_ok=True)
+    data.mkdir(parents=True, exist_ok=True)
     options = {"bind": LOOPBACK, "port": port, "dir": data, "appendonly": "yes", "save": ""}
-    command = [str(programs.redis_server)]
+    command = [str(install_programs().redis_server)]
     for name, value in options.items():
         command += [f"--{name}", str(value)]
-    return Child("Redis", command, directory / "redis.log", "Ready to accept connections")
+    return Child("Redis", [*command, *more], directory / "redis.log", "Ready to accept connections")
 
 
-def _kafka(programs: Programs, directory: Path, port: int) -> Child:
+def kafka_node(
+    directory: Path, port: int, changes: dict[str, object] | None = None, cluster: str | None = None
+) -> Child:
+    programs = install_programs()
+    directory.mkdir(parents=True, exist_ok=True)
     data, controller = directory / "kafka", f"{LOOPBACK}:{free_port()}"
     properties = {
         "process.roles": "broker,controller",
@@ -157,14 +160,15 @@ def _kafka(programs: Programs, directory: Path, port: int) -> Child:
         # With no replicas, only the disk makes a record last.
         "log.flush.interval.ms": 1000,
         "log.flush.scheduler.interval.ms": 1000,
+        **(changes or {}),
     }
     config = directory / "kafka.properties"
     config.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
     java = [str(programs.java), "-Xmx1g", "-XX:+UseSerialGC", "-cp", programs.classpath]
     if not (data / "meta.properties").exists():
         # A first byte of zero keeps the id from starting with a dash.
-        cluster = base64.urlsafe_b64encode(b"\x00" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
-        arguments = ["format", "--cluster-id", cluster, "--config", str(config)]
+        fresh = base64.urlsafe_b64encode(b"\x00" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
+        arguments = ["format", "--cluster-id", cluster or fresh, "--config", str(config)]
         with progress("Preparing Kafka's storage"):
             result = subprocess.run(
                 [*java, "kafka.tools.StorageTool", *arguments], capture_output=True, text=True

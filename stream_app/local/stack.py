@@ -36,7 +36,7 @@ def local_stack(
     ):
         local = {"kafka": servers.kafka_address, "redis": SecretStr(servers.redis_url)}
         if "state" not in settings.model_fields_set:
-            local["state"] = directory.resolve() / "state"
+            local["state"] = str(directory.resolve() / "state")
         settings = settings.model_copy(update=local)
         ensure_topics(settings)
         children = [servers.kafka, servers.redis]

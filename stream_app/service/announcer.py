@@ -20,6 +20,7 @@ from stream_app.settings import Settings
 from workers.arrays import Flags
 
 HISTORY_LENGTH = 20
+_LISTED_ALERTS = 1_000
 # Of what is found in loaded history, or was there before a restart, only this much is news.
 _NEWS_DAYS = 90
 _UNGRADED = 0
@@ -51,8 +52,10 @@ class Announcer:
 
     async def alert(self, graded: Graded, catching_up: Flags) -> None:
         """A category that is `catching_up` announces no old finding."""
-        if graded.found:
-            await self._send("alerts", list(self._alerts(graded, catching_up)))
+        if graded.found and (alerts := list(self._alerts(graded, catching_up))):
+            await self._send("alerts", alerts)
+            await self._redis.lpush(self._names.alerts, *alerts[-_LISTED_ALERTS:])
+            await self._redis.ltrim(self._names.alerts, 0, _LISTED_ALERTS - 1)
 
     async def announce_changes(self, graded: Graded, quiet: Flags) -> list[tuple[int, str, str]]:
         """Return the histories to store, each with its category's code and its service's id.

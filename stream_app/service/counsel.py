@@ -16,12 +16,12 @@ from stream_app.engine.advice.queue import Queue
 from stream_app.engine.advice.turn import Advice, Turn
 from stream_app.engine.columns import Columns
 from stream_app.engine.grader import Refresh
-from stream_app.engine.ledger import Ledger
+from stream_app.engine.ledger import CHANGED, Ledger
 from stream_app.service.changes import ABSENT, UNKNOWN, Write, assignments
 from stream_app.service.fence import Command
+from stream_app.service.intake import Intake
 from stream_app.service.publisher import Publisher
 from stream_app.service.timers import Timer
-from stream_app.settings import Settings
 from workers.arrays import Flags, Ints
 
 log = logging.getLogger(__name__)
@@ -31,25 +31,25 @@ _CATEGORIES_PER_TURN = 200
 
 
 class Counsel:
-    def __init__(self, ledger: Ledger, settings: Settings, publisher: Publisher) -> None:
+    def __init__(self, ledger: Ledger, intake: Intake, publisher: Publisher, timer: Timer) -> None:
+        settings = intake.settings
         self._ledger, self._settings, self._publisher = ledger, settings, publisher
         self.advisor, self._queue = Advisor(ledger, settings), Queue(ledger, max(settings.top, 1))
-        self._timer = Timer(settings.resegment_seconds)
+        self._timer, self._meter = timer, intake.meter
         self._digests = Columns(**dict.fromkeys(USER_PARTS, (np.uint64, ABSENT)))
         self._to_fit: dict[int, Callable[[], Fitted]] = {}
         self._fitted: dict[int, Fitted | None] = {}
         self._old_fallbacks: set[int] = set()
         self.failures: dict[str, str] = {}
 
-    def due(self, hurry: Flags, behind: bool) -> Flags:
-        """Which categories should be fitted after their next refresh."""
-        due = self._timer.is_due(self._ledger.changes, hurry, behind) & (self._settings.top > 0)
-        if due.any():
-            due[[*self._to_fit, *self._fitted, *self._queue.outdated_categories()]] = False
-        return due
+    def fitting(self) -> list[int]:
+        """The categories whose last fit is not yet in every list."""
+        return [*self._to_fit, *self._fitted, *self._queue.outdated_categories().tolist()]
 
-    def expect(self, categories: list[int]) -> None:
-        self._timer.restart(categories, self._ledger.changes)
+    def has_published(self, users: Ints) -> bool:
+        """Between turns: whether Redis has what stands of these users, and of no strangers."""
+        waiting = self._ledger.users.category[users[self._ledger.due[users] > 0]].any()
+        return not (self._publisher.has_fresh_claims or (self._settings.top and waiting))
 
     def learn_from(self, refresh: Refresh, categories: list[int]) -> None:
         for category in set(categories).difference(refresh.failures):
@@ -67,6 +67,8 @@ class Counsel:
                 self.failures.pop(name, None)
             except Exception as error:  # The last recommender stands, and grading goes on.
                 self.failures[name] = f"recommendations: {error}"
+                self._meter.failures["resegment"] += 1
+                self._timer.fail(category)
                 log.exception("Cannot fit the recommender of category %r", name)
             del self._to_fit[category]
 
@@ -78,24 +80,27 @@ class Counsel:
         if self._fitted and is_settled:
             for category, fitted in self._fitted.items():
                 self.advisor.adopt(category, fitted)
+            self._timer.finish(list(self._fitted))
             self._queue.outdate(list(self._fitted))
             self._old_fallbacks.update(self._fitted)
             self._fitted = {}
         if len(barred := self.advisor.bar()):
             self._queue.take_off(barred)
             self._old_fallbacks.update(self._ledger.services.category[barred].tolist())
-        ours = np.zeros(len(self._ledger.category_names), np.bool_)
-        ours[list(self._publisher.claims)] = True
-        writes = [*self._catalog(ours), *await self._fallbacks(ours)]
-        if self._settings.top and len(users := self._queue.next_users(ours, behind)):
-            self._digests.grow_to(len(self._ledger.users))
-            advice, personal = await asyncio.to_thread(self._personal, self.advisor.turn(users))
-            self._queue.record(advice)
-            writes += personal
-            await self._publisher.write(writes, offsets)
-            return True
+        writes = [*await self._fallbacks(), *self._catalog(self._publisher.ours())]
         await self._publisher.write(writes, offsets)
-        return bool(writes)
+        ours = self._publisher.ours()
+        if not (self._settings.top and len(users := self._queue.next_users(ours, behind))):
+            return bool(writes)
+        self._digests.grow_to(len(self._ledger.users))
+        try:
+            advice, writes = await asyncio.to_thread(self._personal, self.advisor.turn(users))
+        except Exception:
+            self._ledger.due[users] = np.maximum(self._ledger.due[users], CHANGED)
+            raise
+        self._queue.record(advice)
+        await self._publisher.write(writes, offsets)
+        return True
 
     async def _start_over(self, categories: list[int], offsets: dict[str, int]) -> None:
         """Redis may hold anything of these. Remove what we do not have, and write all the rest."""
@@ -121,6 +126,8 @@ class Counsel:
                 found[:] = -1
             elif part == "fallbacks":
                 continue
+            else:
+                found[ledger.erasures.covers(found)] = -1
             if strangers := [name for name, at in zip(names, found, strict=True) if at < 0]:
                 await self._publisher.write([(code, [Command("HDEL", part, strangers)])], offsets)
 
@@ -139,11 +146,11 @@ class Counsel:
             arguments = [name, record] if record else [name]
             yield code, [Command("HSET" if record else "HDEL", "attributes", arguments)]
 
-    async def _fallbacks(self, ours: Flags) -> list[Write]:
+    async def _fallbacks(self) -> list[Write]:
+        ours = self._publisher.ours()
         self._old_fallbacks.intersection_update(self.advisor.fitted)
         if not (codes := [c for c in self._old_fallbacks if ours[c]][:_CATEGORIES_PER_TURN]):
             return []
-        self._old_fallbacks.difference_update(codes)
         models = self.advisor.models(codes)
 
         def replacement(code: int) -> Write:
@@ -151,7 +158,9 @@ class Counsel:
             commands = [Command("DEL", "fallbacks", ()), Command("HSET", "fallbacks", pairs)]
             return code, commands if pairs else commands[:1]
 
-        return await asyncio.to_thread(lambda: list(map(replacement, codes)))
+        writes = await asyncio.to_thread(lambda: list(map(replacement, codes)))
+        self._old_fallbacks.difference_update(codes)
+        return writes
 
     def _personal(self, turn: Turn) -> tuple[Advice, list[Write]]:
         advice, members = turn.advice(), turn.members()

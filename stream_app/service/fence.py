@@ -10,21 +10,25 @@ from typing import Any, NamedTuple
 from redis.asyncio import Redis
 
 from reputed.names import PARTS
+from stream_app.kafka.topics import Topology
 from stream_app.settings import Settings
 
 REDIS_FORMAT = 1
 
-# KEYS: the category's keys, meta first. ARGV: the token and sequence expected, then commands, each
-# as its name, its key's number, the count of its arguments, and those.
+# KEYS: the category's keys, meta first. ARGV: the token and sequence expected, 1 if we wrote last,
+# then commands, each as its name, its key's number, the count of its arguments, and those. Counting
+# the keys shows when one has been deleted or evicted.
 _SCRIPT = """
-local held = redis.call('HMGET', KEYS[1], 'token', 'sequence')
+local held = redis.call('HMGET', KEYS[1], 'token', 'sequence', 'keys')
 if (held[1] or '') ~= ARGV[1] or (held[2] or '0') ~= ARGV[2] then return 0 end
-local at = 3
+if ARGV[3] == '1' and tonumber(held[3]) ~= redis.call('EXISTS', unpack(KEYS)) then return 0 end
+local at = 4
 while at <= #ARGV do
   local last = at + 2 + ARGV[at + 2]
   redis.call(ARGV[at], KEYS[tonumber(ARGV[at + 1])], unpack(ARGV, at + 3, last))
   at = last + 1
 end
+redis.call('HSET', KEYS[1], 'keys', redis.call('EXISTS', unpack(KEYS)))
 return 1
 """
 
@@ -49,10 +53,9 @@ class Claim:
 
 
 class Fence:
-    def __init__(self, redis: Redis, settings: Settings, topic_ids: dict[str, str]) -> None:
+    def __init__(self, redis: Redis, settings: Settings, topology: Topology) -> None:
         self._redis, self._settings = redis, settings
-        self._topics = json.dumps(topic_ids, sort_keys=True)
-        self._script = redis.register_script(_SCRIPT)
+        self._topics = json.dumps([topology.partitions, topology.topic_ids], sort_keys=True)
 
     async def read(self, categories: Sequence[str]) -> list[Claim]:
         pipeline = self._redis.pipeline(transaction=False)
@@ -81,7 +84,7 @@ class Fence:
         pipeline = self._redis.pipeline(transaction=False)
         categories = []
         for claim, commands in writes:
-            arguments: list[Any] = [claim.token, claim.sequence]
+            arguments: list[Any] = [claim.token, claim.sequence, int(claim.ours)]
             meta = {"heartbeat": f"{time.time():.3f}"}
             if commands or not claim.ours:
                 claim.sequence += 1
@@ -96,7 +99,8 @@ class Fence:
                 arguments += (command.name, PARTS.index(command.part) + 1, len(command.arguments))
                 arguments += command.arguments
             keys = [self._settings.names.key(claim.category, part) for part in PARTS]
-            await self._script(keys, arguments, pipeline)
+            # Not by its hash, which a node of a Cluster or a promoted replica may not know.
+            pipeline.execute_command("EVAL", _SCRIPT, len(keys), *keys, *arguments)
             categories.append(claim.category)
         outcomes = await pipeline.execute()
         return {category for category, done in zip(categories, outcomes, strict=True) if not done}

@@ -2,7 +2,7 @@
 
 import base64
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -10,9 +10,11 @@ from reputed.results import DeadLetter
 from stream_app.codec.admission import Refusal
 from stream_app.codec.decode import decode
 from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, Layout
+from stream_app.engine.erasures import with_hashes
 from stream_app.kafka.faust_driver import Fetch
 from stream_app.kafka.outbox import Outbox, by_home
 from stream_app.kafka.topics import Topology
+from stream_app.service.meter import Meter
 from stream_app.settings import Settings
 
 COPY_HEADER = "reputed-copy"
@@ -28,6 +30,7 @@ class Intake:
     topology: Topology
     forwards: Outbox
     outputs: Outbox
+    meter: Meter = field(default_factory=Meter)
 
     async def take(self, layout: Layout, fetch: Fetch, position: int) -> pl.DataFrame:
         """Send on what does not belong here, from offset `position` on, and return the rest."""
@@ -39,9 +42,11 @@ class Intake:
         admitted = decode(layout, fetch.values[first:], fetch.timestamps[first:], self.settings)
         letters = [self._letter(layout, fetch, first, refusal) for refusal in admitted.refusals]
         await self.outputs.send("dead-letters", 0, letters)
+        self.meter.dead_letters[layout.name] += len(letters)
 
         events = admitted.events
         if layout is CATALOG:
+            events = with_hashes(events)
             everywhere = events["category"] == EVERY_CATEGORY
             offsets = pl.Series(fetch.offsets[first:]).gather(admitted.positions)
             fresh = events.filter(everywhere & ~offsets.is_in(list(copies)))
@@ -55,6 +60,7 @@ class Intake:
                 here.append(part)
             else:
                 await self.forwards.send_events(layout, home, part)
+                self.meter.forwarded[layout.name] += len(part)
         return here[-1] if len(here) <= 2 else pl.concat(here)
 
     async def confirm(self) -> None:
@@ -72,6 +78,7 @@ class Intake:
             topic=fetch.topic,
             partition=fetch.partition,
             offset=offset,
+            timestamp=fetch.timestamps[first + refusal.position],
             size=len(value or b""),
             value_base64=None if value is None else base64.b64encode(value[:_KEPT_BYTES]).decode(),
             preview=None if value is None else value[:_PREVIEW_BYTES].decode(errors="replace"),

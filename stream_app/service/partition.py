@@ -3,58 +3,66 @@
 import asyncio
 import logging
 import time
+from collections import Counter
+from itertools import takewhile
 
-import numpy as np
 from redis.asyncio import Redis
 
 from stream_app.codec.layouts import CATALOG, Layout
+from stream_app.engine.erasures import Erasure
 from stream_app.engine.grader import Grader, Refresh
-from stream_app.engine.ledger import Ledger
 from stream_app.kafka.faust_driver import Fetch
-from stream_app.service.checkpoints import Checkpoints
 from stream_app.service.counsel import Counsel
+from stream_app.service.horizon import Horizon
 from stream_app.service.intake import Intake
 from stream_app.service.loading import Loading
 from stream_app.service.publisher import Publisher
-from stream_app.service.shelf import SharedShelf
-from stream_app.service.timers import Timer
+from stream_app.service.receipts import Receipts
+from stream_app.service.schedule import Round, Schedule
+from stream_app.storage.checkpoints import Checkpoints
+from stream_app.storage.shelf import SharedShelf
+from stream_app.storage.store import open_store
 from workers.arrays import Flags
 from workers.grading.model import TooLargeError
 
 log = logging.getLogger(__name__)
 
 _RECLAIM_SECONDS = 0.5
+_CLAIMS_PER_CHECK = 1_000
 
 
 class Partition:
-    def __init__(
-        self, checkpoints: Checkpoints, ledger: Ledger, intake: Intake, redis: Redis
-    ) -> None:
-        self._checkpoints, self._ledger, self._intake = checkpoints, ledger, intake
-        self._settings = intake.settings
-        self.offsets = dict(checkpoints.manifest.offsets)
+    def __init__(self, number: int, intake: Intake, redis: Redis) -> None:
+        """This loads the checkpoint, so it belongs on a thread."""
+        settings, self._intake = intake.settings, intake
+        self.checkpoints = Checkpoints(settings, intake.topology, number)
+        self._ledger = ledger = self.checkpoints.load()
+        self.offsets = dict(self.checkpoints.manifest.offsets)
         """The next offset to apply, by kind of input."""
-        self.lag = dict.fromkeys(self.offsets, 0)
+        self.ends = dict(self.offsets)
+        self.moved_at = self.saved_at = time.monotonic()
+        """When it last applied a fetch or had none to apply, and last had a whole checkpoint."""
+        self.held_back_since: float | None = None
+        """Since when it has been unable to claim a category."""
         self.failures: dict[str, str] = {}
         """Why the last refresh of a category failed."""
-        self._grader = Grader(
-            ledger,
-            self._settings,
-            shelf=SharedShelf(self._settings.state / self._settings.namespace / "reviews"),
-        )
-        self._publisher = Publisher(redis, intake, ledger)
-        self.counsel = Counsel(ledger, self._settings, self._publisher)
+        self._grader = Grader(ledger, settings, shelf=SharedShelf(open_store(settings, "reviews")))
+        self.horizon, self.schedule = Horizon(settings, number), Schedule(ledger, settings)
+        self._publisher = Publisher(redis, intake, ledger, self.horizon.is_reached)
+        self.counsel = Counsel(ledger, intake, self._publisher, self.schedule.fits)
+        self._receipts = Receipts(ledger.erasures, redis, settings.names.erased(number))
         self._loading = Loading()
-        self._loads_ending: list[int] = []
-        self._refreshes, self._trainings = (
-            Timer(self._settings.refresh),
-            Timer(self._settings.retrain_seconds),
-        )
         self._to_claim: set[int] = set()
         self._next_claim_check = 0.0
         self._categories_checked = 0
+        # A round lasts until all of its refresh has been published.
+        self._round: Round | None = None
         self._finished: Refresh | None = None
-        self._rested_at = 0.0
+        self._unpublished: Counter[int] = Counter()
+
+    @property
+    def lag(self) -> int:
+        return sum(max(0, self.ends[kind] - offset) for kind, offset in self.offsets.items())
 
     async def consume(self, layout: Layout, fetch: Fetch) -> None:
         """Apply a fetch that starts at or before our offset."""
@@ -68,45 +76,30 @@ class Partition:
                 rows = rows[table["retracted"][rows] == 0]
                 categories = self._ledger.services.category[table["service_id"][rows]]
                 self._loading.observe(categories, table["time"][rows])
-        self.offsets[layout.name] = fetch.end
-        self.lag[layout.name] = max(0, fetch.high_water - fetch.end)
+            self._intake.meter.applied[layout.name] += len(events)
+            self._unpublished[int(fetch.timestamps[len(fetch.timestamps) // 2])] += len(events)
+        self.offsets[layout.name], self.ends[layout.name] = fetch.end, fetch.high_water
+        self.moved_at = time.monotonic()
 
     async def checkpoint(self) -> None:
-        if self.offsets != self._checkpoints.manifest.offsets:
-            await self._checkpoints.save(self._ledger, dict(self.offsets), self._intake.confirm)
+        started = time.monotonic()
+        await self.checkpoints.save(self._ledger, dict(self.offsets), self._intake.confirm)
+        self.saved_at = started
 
     async def refresh(self, behind: bool) -> bool:
         """Refresh the categories that are due, and leave the results for `publish`."""
-        if self.has_results or self._loads_ending:
+        if self._round:
             return False
-        ledger, started = self._ledger, time.monotonic()
-        stopped = self._loading.has_stopped(len(ledger.category_names))
-        refit = self.counsel.due(stopped, behind)
-        retrain = ledger.profiled & self._trainings.is_due(
-            ledger.changes, stopped | ledger.needs_training, behind
-        )
-        retrain |= refit & ledger.profiled & self._trainings.has_changed(ledger.changes)
-        unfitted = self._grader.unfitted() & self._refreshes.has_changed(ledger.changes)
-        wanted = (
-            refit | retrain | self._refreshes.is_due(ledger.changes, stopped | unfitted, behind)
-        )
-        rested = np.flatnonzero(wanted).tolist() if started >= self._rested_at else []
-        due = sorted(self._to_claim.union(c for c in rested if c in self._publisher.claims))
-        if not due:
+        started, stopped = time.monotonic(), self._loading.has_stopped(len(self._ledger.changes))
+        state = stopped, self._grader.unfitted(), self.counsel.fitting()
+        plan = self.schedule.next_round(self._publisher.ours(), self._to_claim, *state, behind)
+        if not plan:
             return False
-        trained = [c for c in due if retrain[c] or c in self._to_claim]
-        self._refreshes.restart(due, ledger.changes)
-        self._trainings.restart(trained, ledger.changes)
-        ledger.needs_training[trained] = False
-        ending = [category for category in due if stopped[category] and not behind]
-        refitted = [category for category in due if refit[category]]
-        self.counsel.expect(refitted)
-        refresh = await asyncio.to_thread(self._grader.prepare_refresh(due, trained, refitted))
-        self.counsel.learn_from(refresh, refitted)
-        self._finished = refresh
-        self._loads_ending = ending
-        # Refreshes take at most half the time, however short their interval.
-        self._rested_at = 2 * time.monotonic() - started
+        job = self._grader.prepare_refresh(plan.categories, plan.trained, plan.refitted)
+        refresh = await asyncio.to_thread(job)
+        self.schedule.ran(plan, refresh, time.monotonic() - started)
+        self.counsel.learn_from(refresh, plan.refitted)
+        self._round, self._finished = plan, refresh
         return True
 
     @property
@@ -120,27 +113,42 @@ class Partition:
 
     async def publish(self, is_live: bool) -> None:
         """The heartbeat says that grades are current, so it stops when events cannot arrive."""
-        if refresh := self._finished:
+        if self._round and (refresh := self._finished):
             self._finished = None
             self._to_claim.difference_update(refresh.categories)
             self._adopt(refresh)
             await self._publisher.take_over(
-                refresh, dict(self.offsets), self._is_loading(), self._loads_ending
+                refresh, dict(self.offsets), self._is_loading(), self._round.loaded
             )
-        offsets = dict(self.offsets)
+        offsets, stamps, self._unpublished = dict(self.offsets), self._unpublished, Counter()
         if rescore := self._grader.prepare_rescore():
             graded = await asyncio.to_thread(rescore)
             self.counsel.advisor.note(graded)
             await self._publisher.publish(graded, offsets, self._is_loading())
-        if self._loads_ending and not self.has_results:
-            self._loading.end(self._loads_ending)
-            self._loads_ending = []
+        for stamp, events in stamps.items():
+            self._intake.meter.note_delay(time.time() - stamp / 1000, events)
+        if self._round and not self.has_results:
+            self._loading.end(self._round.loaded)
+            self.schedule.finish(self._round)
+            self._round = None
         if is_live:
             await self._publisher.beat()
-        await self._find_claimable()
+            await self._find_claimable()
 
     async def advise(self, behind: bool) -> bool:
-        return await self.counsel.publish(dict(self.offsets), not self.has_results, behind)
+        busy = await self.counsel.publish(dict(self.offsets), not self.has_results, behind)
+        if len(self._publisher.claims) == len(self._ledger.categories) and not self._round:
+            for erasure in list(takewhile(self._is_complete, self._ledger.erasures.unfinished)):
+                await self._receipts.issue(erasure)
+            await self._receipts.restore()
+        return busy
+
+    def _is_complete(self, erasure: Erasure) -> bool:
+        return (
+            erasure.count <= self.checkpoints.erasures
+            and self.counsel.has_published(erasure.users)
+            and all(self.schedule.has_shown(*pair) for pair in erasure.changes.items())
+        )
 
     def _is_loading(self) -> Flags:
         return self._loading.is_loading(len(self._ledger.category_names))
@@ -149,26 +157,34 @@ class Partition:
         self._grader.adopt(refresh)
         for category in refresh.categories:
             name = self._ledger.category_names[category]
-            self.failures.pop(name, None)
+            if category in refresh.training.categories or not self._ledger.profiled[category]:
+                self.failures.pop(name, None)
             if error := refresh.failures.get(category) or refresh.training.failures.get(category):
                 self.failures[name] = str(error)
+                job = "refresh" if category in refresh.failures else "retrain"
+                self._intake.meter.failures[job] += 1
                 cause = None if isinstance(error, TooLargeError) else error
-                log.error("Cannot refresh category %r: %s", name, error, exc_info=cause)
+                log.error("Cannot %s category %r: %s", job, name, error, exc_info=cause)
 
     async def _find_claimable(self) -> None:
-        ledger, claims, now = self._ledger, self._publisher.claims, time.monotonic()
-        categories = ledger.categories
-        if len(claims) + len(self._to_claim) >= len(categories):
+        ledger, now = self._ledger, time.monotonic()
+        categories = len(ledger.categories)
+        if len(self._publisher.claims) + len(self._to_claim) >= categories:
+            self.held_back_since = None
             return
-        if now < self._next_claim_check and len(categories) == self._categories_checked:
+        if now < self._next_claim_check and categories == self._categories_checked:
             return
-        self._next_claim_check, self._categories_checked = now + _RECLAIM_SECONDS, len(categories)
-        retry = self._refreshes.has_elapsed(len(ledger.category_names))
-        unclaimed = [
+        self._next_claim_check, self._categories_checked = now + _RECLAIM_SECONDS, categories
+        wanted = ~self._publisher.ours()
+        wanted[[0, *self._to_claim]] = False
+        unclaimed = wanted.nonzero()[0]
+        unclaimed = unclaimed[(-ledger.changes[unclaimed]).argsort()[:_CLAIMS_PER_CHECK]]
+        retry = self.schedule.refreshes.has_elapsed(len(wanted))
+        asked = [
             category
-            for category in categories
-            if category not in claims
-            and category not in self._to_claim
-            and (retry[category] or ledger.category_names[category] not in self.failures)
+            for category in unclaimed.tolist()
+            if retry[category] or ledger.category_names[category] not in self.failures
         ]
-        self._to_claim.update(await self._publisher.claimable(unclaimed, self.offsets))
+        found = await self._publisher.claimable(asked, self.offsets)
+        self._to_claim.update(found)
+        self.held_back_since = (self.held_back_since or now) if len(found) < len(asked) else None

@@ -10,7 +10,7 @@ import contextlib
 import json
 import logging
 import time
-from collections.abc import AsyncIterator, Collection, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -28,19 +28,30 @@ from workers.arrays import Flags
 log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 3
+_BEATS = 200
 # Grades may pass between the round trips of a long write of lists.
 _WRITES_PER_TRIP, _FIELDS_PER_TRIP = 500, 2_000
 
 
 class Publisher:
-    def __init__(self, redis: Redis, intake: Intake, ledger: Ledger) -> None:
+    def __init__(
+        self,
+        redis: Redis,
+        intake: Intake,
+        ledger: Ledger,
+        may_fill: Callable[[dict[str, int]], Awaitable[bool]],
+    ) -> None:
+        """`may_fill` says whether some offsets are new enough for a category that Redis lacks."""
+        self._may_fill = may_fill
         self._redis, self._settings, self._ledger = redis, intake.settings, ledger
-        self._fence = Fence(redis, intake.settings, intake.topology.topic_ids)
+        self._fence = Fence(redis, intake.settings, intake.topology)
         self._announcer = Announcer(redis, intake.outputs, intake.settings, ledger)
         self._changes = Changes(ledger.services)
         self.claims: dict[int, Claim] = {}
         self._fresh_claims: set[int] = set()
         self._next_heartbeat = 0.0
+        self._unchecked: list[int] = []
+        self._suspicious = False
         # A category's writes are numbered, so they must reach Redis one after another.
         self._writing = asyncio.Lock()
 
@@ -49,11 +60,18 @@ class Publisher:
     ) -> dict[int, Claim]:
         """Those of the categories in which Redis is not ahead of `offsets`."""
         claims = await self._fence.read([self._ledger.category_names[c] for c in categories])
+        may_fill = not all(claim.offsets for claim in claims) and await self._may_fill(offsets)
         return {
             category: claim
             for category, claim in zip(categories, claims, strict=True)
-            if all(offsets[kind] >= offset for kind, offset in claim.offsets.items())
+            if (claim.offsets or may_fill)
+            and all(offsets[kind] >= offset for kind, offset in claim.offsets.items())
         }
+
+    def ours(self) -> Flags:
+        ours = np.zeros(len(self._ledger.category_names), np.bool_)
+        ours[np.fromiter(self.claims, np.int64)] = True
+        return ours
 
     async def take_over(
         self,
@@ -86,19 +104,21 @@ class Publisher:
         found = [
             f for f in refresh.graded.found if is_recent(f) or not partway[category[f.service]]
         ]
-        await self._announcer.alert(replace(self._ours(refresh.graded), found=found), catching_up)
+        with self._or_give_up(refreshed):
+            ours = replace(self._ours(refresh.graded), found=found)
+            await self._announcer.alert(ours, catching_up)
 
     async def publish(self, graded: Graded, offsets: dict[str, int], loading: Flags) -> None:
         graded, category = self._ours(graded), self._ledger.services.category
         # While history loads, the last refresh's parameters are too stale to raise an alarm.
         news = [found for found in graded.found if not loading[category[found.service]]]
-        await self._announcer.alert(replace(graded, found=news), loading)
         with self._or_give_up(np.unique(category[graded.asked]).tolist()):
+            await self._announcer.alert(replace(graded, found=news), loading)
             histories = await self._announcer.announce_changes(graded, loading)
             await self._write(list(self._changes.since_last(graded, histories)), offsets)
 
     def _ours(self, graded: Graded) -> Graded:
-        ours = np.isin(self._ledger.services.category, list(self.claims))
+        ours = self.ours()[self._ledger.services.category]
         records = graded.records.filter(ours[graded.records["service"].to_numpy()])
         return replace(graded, asked=graded.asked[ours[graded.asked]], records=records)
 
@@ -112,11 +132,17 @@ class Publisher:
             raise
 
     async def beat(self) -> None:
-        if self.claims and (started := time.monotonic()) >= self._next_heartbeat:
-            await self._write([(code, []) for code in self.claims], {})
-            # Very many categories slow the heartbeat down, not the grades.
-            pause = max(HEARTBEAT_SECONDS, 20 * (time.monotonic() - started))
-            self._next_heartbeat = started + pause
+        """Of very many categories, the largest beat every time and the others take turns. After a
+        refusal they do so without a pause, since Redis may have lost them all."""
+        if not self.claims or (time.monotonic() < self._next_heartbeat and not self._suspicious):
+            return
+        self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
+        claimed = np.flatnonzero(self.ours())
+        by_size = claimed[np.argsort(-self._ledger.changes[claimed])].tolist()
+        waiting = self._unchecked or by_size[_BEATS:]
+        self._unchecked = waiting[_BEATS:]
+        self._suspicious &= bool(self._unchecked)
+        await self._write([(code, []) for code in {*by_size[:_BEATS], *waiting[:_BEATS]}], {})
 
     async def _write(self, writes: list[Write], offsets: dict[str, int]) -> None:
         async with self._writing:
@@ -125,6 +151,7 @@ class Publisher:
                 some = sorted(refused)[:5]
                 log.warning("Redis was emptied or written by another worker: %r", some)
                 self.claims = {c: v for c, v in self.claims.items() if v.category not in refused}
+                self._suspicious = True
 
     async def write(self, writes: list[Write], offsets: dict[str, int]) -> None:
         """What is not grades. A write for a category that is no longer ours is dropped."""
@@ -136,6 +163,10 @@ class Publisher:
                 if size >= _FIELDS_PER_TRIP or write is writes[-1]:
                     await self._write(trip, offsets)
                     trip, size = [], 0
+
+    @property
+    def has_fresh_claims(self) -> bool:
+        return bool(self._fresh_claims)
 
     def take_fresh_claims(self) -> list[int]:
         """The categories that have been claimed since the last call."""

@@ -15,7 +15,8 @@ _OUTGROWN_SECONDS = 1.0
 class Timer:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._last = Columns(at=(np.float64, -np.inf), changes=(np.int64, 0))
+        self._last = Columns(at=(np.float64, -np.inf), changes=(np.int64, 0), shown=(np.int64, 0))
+        self._made = time.monotonic()
 
     def has_elapsed(self, categories: int) -> Flags:
         elapsed: Flags = self._age(categories) >= self._seconds
@@ -38,6 +39,23 @@ class Timer:
         self._last.grow_to(len(changes))
         self._last["at"][categories] = time.monotonic()
         self._last["changes"][categories] = changes[categories]
+
+    def finish(self, categories: list[int]) -> None:
+        """The results of their last run are out."""
+        self._last["shown"][categories] = self._last["changes"][categories]
+
+    def fail(self, category: int) -> None:
+        """It is due again after the interval, though nothing more may change."""
+        self._last["changes"][category] -= 1
+
+    def has_shown(self, category: int, changes: int) -> bool:
+        self._last.grow_to(category + 1)
+        return bool(self._last["shown"][category] >= changes)
+
+    def staleness(self, changes: Ints) -> float:
+        """The longest time since the last run, among the categories that have changed."""
+        oldest = self._age(len(changes))[self.has_changed(changes)].max(initial=0)
+        return float(min(oldest, time.monotonic() - self._made))
 
     def _age(self, categories: int) -> Floats:
         self._last.grow_to(categories)

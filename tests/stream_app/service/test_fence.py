@@ -15,6 +15,10 @@ from tests.events import frame, rating
 TOPICS = {"ratings": "one"}
 
 
+async def at_once(_):
+    return True
+
+
 def with_redis(deployment, scenario):
     async def run():
         url = deployment.settings.redis.get_secret_value()
@@ -29,7 +33,7 @@ def test_a_thawed_writer_cannot_undo_a_newer_one(deployment):
         return [(claim, [Command("HSET", "grades", ["s", value])])]
 
     async def scenario(redis):
-        fence = Fence(redis, deployment.settings, TOPICS)
+        fence = Fence(redis, deployment.settings, Topology(1, TOPICS))
         [old] = await fence.read(["default"])
         assert not await fence.write(put(old, 1), {"ratings": 1})
         [new] = await fence.read(["default"])
@@ -46,7 +50,7 @@ def test_a_new_owner_waits_for_the_offsets_in_redis_and_then_writes_everything(d
         ledger.apply(RATINGS, frame(events))
         refresh = Grader(ledger, deployment.settings).prepare_refresh(ledger.categories)()
         publisher = Publisher(
-            redis, Intake(deployment.settings, Topology(1, TOPICS), None, None), ledger
+            redis, Intake(deployment.settings, Topology(1, TOPICS), None, None), ledger, at_once
         )
         await publisher.take_over(refresh, {"ratings": offset}, np.ones(2, bool))
         await publisher.publish(refresh.graded, {"ratings": offset}, np.ones(2, bool))
@@ -72,7 +76,7 @@ def test_a_service_that_goes_during_a_takeover_leaves_redis(deployment):
             if retractions:
                 ledger.apply(RATINGS, frame(retractions))
             intake = Intake(deployment.settings, Topology(1, TOPICS), None, None)
-            publisher, loading = Publisher(redis, intake, ledger), np.ones(2, bool)
+            publisher, loading = Publisher(redis, intake, ledger, at_once), np.ones(2, bool)
             await publisher.take_over(refresh, {"ratings": 1}, loading)
             await publisher.publish(grader.prepare_rescore()(), {"ratings": 1}, loading)
             assert len(deployment.counts()) == 2 - len(retractions)

@@ -8,11 +8,10 @@ import time
 import urllib.error
 import urllib.request
 
-import confluent_kafka as kafka
 import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from stream_app.kafka.topics import home_partition
+from reputed.homes import home_partition
 from tests.deployment import by_service, eventually
 from tests.events import rating
 
@@ -103,7 +102,7 @@ def test_send_get_and_live_changes(deployment, cli, tmp_path):
     eventually(
         lambda: float(deployment.redis.hget(meta, "heartbeat")) > float(described["heartbeat"])
     )
-    url = re.search(r"http://\S+", worker.log.read_text())[0]
+    url = re.search(r"http://\S+/health", worker.log.read_text())[0]
     assert json.load(urllib.request.urlopen(url)) == {"problems": []}
 
 
@@ -117,7 +116,7 @@ def test_a_restart_needs_only_the_checkpoint_and_can_change_the_method(deploymen
         deployment.grades, by_service(cli("grade", path, "--method=beta", "--format=json")[1])
     )
     worker.stop()
-    delete_records(deployment)
+    deployment.delete_records()
 
     deployment.start_worker(method="smst")
     eventually(
@@ -125,18 +124,10 @@ def test_a_restart_needs_only_the_checkpoint_and_can_change_the_method(deploymen
     )
 
 
-def delete_records(deployment):
-    admin = AdminClient({"bootstrap.servers": deployment.settings.kafka})
-    topic = deployment.names.topic("ratings")
-    places = [kafka.TopicPartition(topic, number, kafka.OFFSET_END) for number in range(3)]
-    for done in admin.delete_records(places).values():
-        done.result()
-
-
 def test_events_lost_to_retention_stop_the_worker(deployment):
     deployment.create_topics()
     deployment.produce([rating(1, 1, 5)])
-    delete_records(deployment)
+    deployment.delete_records()
     assert "part of the data" in deployment.failing_worker()
 
 
@@ -179,15 +170,7 @@ def test_every_codec_is_read_and_aborted_records_are_not(deployment):
     # A forwarded copy keeps the time of the record that it came from.
     assert deployment.grades()["zstd"]["as_of"] == time.strftime("%FT%TZ", time.gmtime(stamp))
 
-    monitor = kafka.Consumer(
-        {"bootstrap.servers": deployment.settings.kafka, "group.id": deployment.names.namespace}
-    )
-    places = [
-        kafka.TopicPartition(deployment.names.topic("ratings"), number) for number in range(3)
-    ]
-    ends = [monitor.get_watermark_offsets(place)[1] for place in places]
-    eventually(lambda: [place.offset for place in monitor.committed(places)], ends)
-    monitor.close()
+    deployment.wait_until_drained()
 
 
 @pytest.mark.parametrize(
@@ -221,7 +204,7 @@ def test_the_home_partition_is_where_javas_partitioner_sends_the_category(deploy
 
 def test_an_outage_fails_the_health_check_and_loses_nothing(deployment, servers):
     worker = deployment.start_worker()
-    url = re.search(r"http://\S+", worker.log.read_text())[0]
+    url = re.search(r"http://\S+/health", worker.log.read_text())[0]
 
     def problems():
         try:

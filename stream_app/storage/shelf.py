@@ -1,21 +1,20 @@
-"""The shelf of review examples, in the state directory, so that every worker sees all of it."""
+"""The shelf of review examples, beside the checkpoints, so that every worker sees all of it."""
 
 import contextlib
 import hashlib
-from pathlib import Path
 
 import msgspec
 
 from stream_app.engine.reviews import MOST_SOURCES, Shelf
-from stream_app.service.store import Store
+from stream_app.storage.store import Store
 from workers.reviews.signals import Source
 
 
 class SharedShelf(Shelf):
     """Plain JSON, and only a cache: each retraining of a category writes its file again."""
 
-    def __init__(self, directory: Path) -> None:
-        self._store = Store(directory)
+    def __init__(self, store: Store) -> None:
+        self._store = store
 
     def put(self, category: str, source: Source) -> None:
         self._store.delete(_name(category))

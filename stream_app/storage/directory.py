@@ -1,4 +1,4 @@
-"""A directory of immutable files that several workers share."""
+"""A store in a directory, which must support hard links."""
 
 import os
 import uuid
@@ -7,11 +7,14 @@ from pathlib import Path
 _UNFINISHED = ".unfinished"
 
 
-class Store:
+class Directory:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         # Ratings are personal data, so only the owner and their group may read them.
         directory.mkdir(mode=0o770, parents=True, exist_ok=True)
+
+    def __str__(self) -> str:
+        return str(self.directory)
 
     def names(self) -> list[str]:
         return sorted(path.name for path in self.directory.iterdir())
@@ -20,7 +23,6 @@ class Store:
         return (self.directory / name).read_bytes()
 
     def create(self, name: str, content: bytes) -> bool:
-        """Store a whole file durably, or return False if the name is taken."""
         draft = self.directory / f"{name}.{uuid.uuid4().hex}{_UNFINISHED}"
         try:
             with draft.open("wb") as file:

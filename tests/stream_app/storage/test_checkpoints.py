@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 from reputed.errors import ReputedError
+from reputed.events import user_hash
 from stream_app.codec.layouts import CATALOG, RATINGS, TRANSACTIONS
 from stream_app.kafka.topics import Topology
-from stream_app.service.checkpoints import Checkpoints, OvertakenError
 from stream_app.settings import Settings
+from stream_app.storage.checkpoints import Checkpoints, OvertakenError
+from stream_app.storage.manifest import FORMAT
 from tests.events import frame, rating
 
 TOPOLOGY = Topology(1, {"ratings": "one"})
@@ -65,7 +67,7 @@ def test_a_checkpoint_costs_what_changed(open_):
     checkpoints, ledger = open_()
     for users in (range(1000), range(1000, 1003)):
         ledger.apply(RATINGS, frame([rating(u, "s", 3) for u in users]))
-        save(checkpoints, ledger)
+        save(checkpoints, ledger, users[-1])
     assert [segment.rows for segment in checkpoints.manifest.segments] == [1000, 3]
 
 
@@ -74,7 +76,7 @@ def test_a_writer_that_was_overtaken_changes_nothing(open_, lead):
     late, (winner, ledger) = open_(), open_()
     for step in range(lead):
         ledger.apply(RATINGS, frame([rating(step, "s", 3)]))
-        save(winner, ledger)
+        save(winner, ledger, step + 1)
     late[1].apply(RATINGS, frame([rating("late", "s", 1)]))
     with pytest.raises(OvertakenError):
         save(*late)
@@ -91,27 +93,42 @@ def test_nothing_is_written_until_kafka_has_the_forwards(open_, tmp_path):
     assert not list(tmp_path.rglob("*.json"))
 
 
+def two_checkpoints(open_):
+    checkpoints, ledger = open_()
+    for offset, users in enumerate((range(9), [9]), 1):
+        ledger.apply(RATINGS, frame([rating(u, "s", 3) for u in users]))
+        save(checkpoints, ledger, offset)
+
+
 @pytest.mark.parametrize(
-    ("pattern", "damage", "cause"),
+    ("pattern", "damage", "offset"),
     [
-        ("*.parquet", lambda content: content[:-1], "checksum"),
-        ("*.json", lambda content: content[:20], "not a manifest"),
-        ("*.json", lambda _: json.dumps({"format": 2}).encode(), "Upgrade reputed"),
-        ("*.json", lambda content: content.replace(b'"one"', b'"two"'), "other topics"),
-        (
-            "*.json",
-            lambda content: content.replace(b'"partitions": 1', b'"partitions": 2'),
-            "new homes",
-        ),
+        ("*02.*.parquet", lambda content: content[:-1], 1),
+        ("*02.manifest.json", lambda content: content[:20], 1),
+        ("*02.manifest.json", lambda c: c.replace(b'"ratings": 2', b'"ratings": 3'), 1),
+        ("*01.*.parquet", lambda content: b"", 0),
     ],
 )
-def test_a_checkpoint_that_cannot_be_trusted_is_refused(open_, tmp_path, pattern, damage, cause):
-    checkpoints, ledger = open_()
-    ledger.apply(RATINGS, frame([rating("u", "s", 3)]))
-    save(checkpoints, ledger)
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(open_, tmp_path, pattern, damage, offset):
+    two_checkpoints(open_)
     [path] = tmp_path.rglob(pattern)
     path.write_bytes(damage(path.read_bytes()))
-    with pytest.raises(ReputedError, match=cause):
+    checkpoints, ledger = open_()
+    assert checkpoints.manifest.offsets["ratings"] == offset
+    assert len(ledger.tables[RATINGS]) == 9 * offset
+    assert path.name in checkpoints.damage[0]
+    save(checkpoints, ledger, 5)
+    assert (open_()[0].damage, open_()[0].manifest.offsets) == ([], {"ratings": 5})
+
+
+def test_a_checkpoint_that_is_not_for_us_is_refused(open_, tmp_path):
+    two_checkpoints(open_)
+    with pytest.raises(ReputedError, match="other topics"):
+        open_(Topology(1, {"ratings": "two"}))
+    with pytest.raises(ReputedError, match="new homes"):
+        open_(Topology(2, TOPOLOGY.topic_ids))
+    max(tmp_path.rglob("*.json")).write_text(json.dumps({"format": FORMAT + 1}))
+    with pytest.raises(ReputedError, match="Upgrade reputed"):
         open_()
 
 
@@ -127,7 +144,16 @@ STORED = {
 }
 
 
-def test_a_stored_checkpoint_of_format_1_opens_whole(open_, tmp_path):
-    shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "reputed" / "partition-0")
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_stored_checkpoint_of_each_format_opens_whole(open_, tmp_path, version):
+    stored = Path(__file__).with_name(f"format-{version}")
+    shutil.copytree(stored, tmp_path / "reputed" / "partition-0")
     expected = [set(frame(events, layout).iter_rows()) for layout, events in STORED.items()]
+    checkpoints, ledger = open_()
+    if version > 1:
+        erasure = frame([{"type": "erase_user", "user_hash": user_hash("gone")}], CATALOG)
+        expected[-1] |= set(erasure.iter_rows())
+    assert contents(ledger) == expected
+    save(checkpoints, ledger, 99)
     assert contents(open_()[1]) == expected
+    assert len(ledger.apply(RATINGS, frame([rating("gone", "é", 1)]))) == (version == 1)

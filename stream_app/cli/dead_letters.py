@@ -1,0 +1,89 @@
+import asyncio
+import base64
+import sys
+from argparse import Namespace
+from collections.abc import AsyncIterator
+
+import polars as pl
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import KafkaError
+from pydantic import ValidationError
+
+from reputed.errors import ReputedError, UnavailableError
+from reputed.results import DeadLetter
+from stream_app.codec.decode import decode
+from stream_app.codec.layouts import LAYOUTS
+from stream_app.files.output import write
+from stream_app.files.printable import printable
+from stream_app.kafka.bulk import send_events
+from stream_app.kafka.topics import read_topology
+from stream_app.settings import Settings
+
+_SHOWN = 10
+
+
+def run(arguments: Namespace, settings: Settings) -> None:
+    read_topology(settings)
+    asyncio.run((_resend if arguments.resend else _list)(arguments, settings))
+
+
+async def _list(arguments: Namespace, settings: Settings) -> None:
+    newest: list[DeadLetter] = []
+    total = 0
+    async for letters in _letters(arguments, settings):
+        newest, total = [*newest, *letters][-arguments.count :], total + len(letters)
+    print(f"{total:,} dead letters; showing {len(newest):,}.", file=sys.stderr)
+    rows = pl.DataFrame([letter.model_dump() for letter in newest], list(DeadLetter.model_fields))
+    if arguments.format == "table":
+        rows = rows.select("id", "reason", pl.col("preview").cast(pl.String).str.head(100))
+    write(rows, arguments.format)
+
+
+async def _resend(arguments: Namespace, settings: Settings) -> None:
+    """Each is judged here, at its original time, so one that is still bad makes no new letter."""
+    sent, still_bad = 0, []
+    async for letters in _letters(arguments, settings):
+        for kind, layout in LAYOUTS.items():
+            if some := [one for one in letters if one.topic == settings.names.topic(kind)]:
+                values = [base64.b64decode(one.value_base64 or "") for one in some]
+                admitted = decode(layout, values, [one.timestamp for one in some], settings)
+                if len(admitted.events):
+                    await send_events(settings, layout, admitted.events)
+                sent += len(admitted.events)
+                still_bad += [f"{some[at].id}: {why}" for at, why in admitted.refusals]
+    print(f"Sent {sent:,} events again.", file=sys.stderr)
+    if still_bad:
+        lines = map(printable, still_bad[:_SHOWN])
+        raise ReputedError("\n  ".join([f"{len(still_bad):,} are still bad:", *lines]))
+
+
+async def _letters(arguments: Namespace, settings: Settings) -> AsyncIterator[list[DeadLetter]]:
+    """Those that the topic holds now, each once."""
+    seen: set[str] = set()
+    place = TopicPartition(settings.names.topic("dead-letters"), 0)
+    try:
+        async with AIOKafkaConsumer(
+            **settings.kafka_options, auto_offset_reset="earliest"
+        ) as topic:
+            topic.assign([place])
+            end = (await topic.end_offsets([place]))[place]
+            while await topic.position(place) < end:
+                records = (await topic.getmany(timeout_ms=30_000)).get(place)
+                if not records:
+                    raise UnavailableError(f"Kafka at {settings.kafka} stopped answering.")
+                letters = {one.id: one for r in records if (one := _parse(r.value))}
+                wanted = (letters.keys() & (arguments.id or letters.keys())) - seen
+                seen |= wanted
+                yield [
+                    v for k, v in letters.items() if k in wanted and arguments.reason in v.reason
+                ]
+    except KafkaError as error:
+        raise UnavailableError(f"Kafka at {settings.kafka} failed: {error}") from None
+
+
+def _parse(value: bytes | None) -> DeadLetter | None:
+    try:
+        return DeadLetter.model_validate_json(value or b"")
+    except ValidationError:
+        print("Passing over a message that is not a dead letter.", file=sys.stderr)
+        return None

@@ -1,0 +1,35 @@
+import sys
+import time
+from argparse import Namespace
+
+from reputed.errors import ReputedError
+from reputed.events import EraseUser, user_hash
+from reputed.lookup import Lookup
+from reputed.pipeline import Pipeline
+from stream_app.producing import open_producer
+from stream_app.progress import progress
+from stream_app.redis_client import open_lookup
+from stream_app.settings import Settings
+
+
+def run(arguments: Namespace, settings: Settings) -> None:
+    digest = user_hash(arguments.user)
+    if not arguments.check:
+        with open_producer(settings) as producer:
+            producer.send(EraseUser(user_hash=digest))
+        print("Kafka has the erasure.", file=sys.stderr)
+    deadline = time.monotonic() + (0 if arguments.check else arguments.wait)
+    with open_lookup(settings) as lookup, progress("Waiting for the workers"):
+        while (hindrance := _hindrance(lookup, digest)) and time.monotonic() < deadline:
+            time.sleep(0.2)
+    if hindrance:
+        raise ReputedError(f"The erasure is not confirmed: {hindrance}. Ask again with --check.")
+    print("The erasure is complete: the user is gone from Redis, the models and every checkpoint.")
+
+
+def _hindrance(lookup: Lookup, digest: str) -> str | None:
+    redis, names = lookup.redis, lookup.names
+    if not (workers := Pipeline.of(redis.hvals(names.workers)).workers):
+        return "no worker is running"
+    waiting = [n for n in range(workers[0].homes) if not redis.sismember(names.erased(n), digest)]
+    return f"partitions {waiting} have not completed it" if waiting else None

@@ -1,0 +1,8 @@
+"""The library's producer, for the commands."""
+
+from reputed.producer import Producer
+from stream_app.settings import Settings
+
+
+def open_producer(settings: Settings) -> Producer:
+    return Producer(settings.kafka, namespace=settings.namespace, security=settings.kafka_security)

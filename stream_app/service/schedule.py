@@ -1,0 +1,103 @@
+"""Which categories of a partition are refreshed next, and which are also retrained and refitted."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from stream_app.engine.grader import Refresh
+from stream_app.engine.ledger import Ledger
+from stream_app.service.timers import Timer
+from stream_app.settings import Settings
+from workers.arrays import Flags
+
+# The largest go first, so a flood of mistyped categories holds no real one up for long.
+_CATEGORIES_PER_ROUND = 250
+# After an erasure, a category with fewer changes than this is refitted without waiting.
+_QUICK_TO_FIT = 200_000
+
+
+@dataclass(frozen=True)
+class Round:
+    categories: list[int]
+    trained: list[int]
+    refitted: list[int]
+    loaded: list[int]
+    """Those whose load of history this refresh ends."""
+
+
+class Schedule:
+    def __init__(self, ledger: Ledger, settings: Settings) -> None:
+        self._ledger, self._recommends = ledger, settings.top > 0
+        self.refreshes, self.trainings = Timer(settings.refresh), Timer(settings.retrain_seconds)
+        self.fits = Timer(settings.resegment_seconds)
+        self._rested_at = 0.0
+
+    def next_round(
+        self,
+        ours: Flags,
+        to_claim: Collection[int],
+        stopped: Flags,
+        unfitted: Flags,
+        fitting: Collection[int],
+        behind: bool,
+    ) -> Round | None:
+        """`stopped` have had a load of history, `unfitted` their first ratings, and `fitting` are
+        still busy with their last fit."""
+        ledger, changes = self._ledger, self._ledger.changes
+        hurry = stopped.copy()
+        for erasure in ledger.erasures.unfinished:
+            for code, count in erasure.changes.items():
+                hurry[code] |= count < _QUICK_TO_FIT and not self.fits.has_shown(code, count)
+        refit = self.fits.is_due(changes, hurry, behind) & self._recommends
+        refit[list(fitting)] = False
+        retrain = self.trainings.is_due(changes, stopped | ledger.needs_training, behind)
+        retrain = ledger.profiled & (retrain | refit & self.trainings.has_changed(changes))
+        hurry = stopped | ledger.needs_refresh | unfitted & self.refreshes.has_changed(changes)
+        wanted = ours & (refit | retrain | self.refreshes.is_due(changes, hurry, behind))
+        wanted &= time.monotonic() >= self._rested_at
+        wanted[list(to_claim)] = retrain[list(to_claim)] = True
+        if not len(due := np.flatnonzero(wanted)):
+            return None
+        due = np.sort(due[np.argsort(-changes[due], kind="stable")[:_CATEGORIES_PER_ROUND]])
+        kinds = retrain, refit, stopped & (not behind)
+        plan = Round(due.tolist(), *(due[flags[due]].tolist() for flags in kinds))
+        self.refreshes.restart(plan.categories, changes)
+        self.trainings.restart(plan.trained, changes)
+        self.fits.restart(plan.refitted, changes)
+        ledger.needs_refresh[due] = ledger.needs_training[plan.trained] = False
+        return plan
+
+    def ran(self, plan: Round, refresh: Refresh, seconds: float) -> None:
+        # Refreshes take at most half the time, however short their interval.
+        self._rested_at = time.monotonic() + seconds
+        failed = {*refresh.failures, *refresh.training.failures}
+        for timer, codes in (
+            (self.refreshes, refresh.failures),
+            (self.trainings, failed.intersection(plan.trained)),
+            (self.fits, failed.intersection(plan.refitted)),
+        ):
+            for code in codes:
+                timer.fail(code)
+
+    def finish(self, plan: Round) -> None:
+        self.refreshes.finish(plan.categories)
+        self.trainings.finish(plan.trained)
+
+    def has_shown(self, category: int, changes: int) -> bool:
+        """Whether every job's published results take in so many changes."""
+        needed = {
+            self.refreshes: True,
+            self.trainings: self._ledger.profiled[category],
+            self.fits: self._recommends,
+        }
+        return all(timer.has_shown(category, changes) for timer in needed if needed[timer])
+
+    def ages(self) -> dict[str, float]:
+        changes = self._ledger.changes
+        return {
+            "refresh": self.refreshes.staleness(changes),
+            "retrain": self.trainings.staleness(changes * self._ledger.profiled),
+            "resegment": self.fits.staleness(changes * self._recommends),
+        }

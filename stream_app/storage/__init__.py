@@ -1,0 +1,1 @@
+"""What workers keep in the state directory or bucket."""

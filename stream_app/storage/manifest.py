@@ -1,0 +1,74 @@
+"""The file that makes a checkpoint: its offsets, and the names of its parts."""
+
+import json
+import zlib
+from typing import Self
+
+from pydantic import BaseModel
+
+from reputed.errors import ReputedError
+from stream_app.kafka.topics import Topology
+
+FORMAT = 2
+"""Format 1 has no checksum of its own, and keeps the ids of erased users."""
+SUFFIX = ".manifest.json"
+
+
+class DamagedError(Exception):
+    pass
+
+
+class Part(BaseModel):
+    table: str
+    name: str
+    crc32: int
+
+
+class Segment(BaseModel):
+    sequence: int
+    rows: int
+    parts: list[Part]
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    sequence: int
+    topology: Topology
+    offsets: dict[str, int]
+    """The next offset to read, by kind of input."""
+    segments: list[Segment] = []
+    spare: list[str] = []
+    """The files of the checkpoint before, which stay in case this one is damaged."""
+    erasing: list[str] = []
+    """Categories that Redis may yet show an erased user in, though they may have no rows left."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.sequence:010}{SUFFIX}"
+
+    @property
+    def files(self) -> list[str]:
+        return [self.name, *(part.name for segment in self.segments for part in segment.parts)]
+
+    def encode(self) -> bytes:
+        fields = self.model_dump(mode="json")
+        return json.dumps(fields | {"crc32": _checksum(fields)}, indent=1).encode()
+
+    @classmethod
+    def decode(cls, content: bytes, where: str) -> Self:
+        try:
+            fields = json.loads(content)
+            if fields["format"] > FORMAT:
+                raise ReputedError(
+                    f"The checkpoint {where} has format {fields['format']}, and this version of "
+                    f"reputed reads up to {FORMAT}. Upgrade reputed."
+                )
+            if fields["format"] > 1 and fields.pop("crc32") != _checksum(fields):
+                raise DamagedError(f"{where} does not match its checksum")
+            return cls.model_validate(fields)
+        except (ValueError, KeyError, TypeError):
+            raise DamagedError(f"{where} is not a manifest") from None
+
+
+def _checksum(fields: object) -> int:
+    return zlib.crc32(json.dumps(fields, sort_keys=True).encode())

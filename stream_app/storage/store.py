@@ -1,0 +1,29 @@
+"""A folder of immutable files that several workers share."""
+
+from pathlib import Path
+from typing import Protocol
+
+from stream_app.settings import Settings
+from stream_app.storage.directory import Directory
+
+
+class Store(Protocol):
+    """Any failure is an `OSError`. `str` says where it is."""
+
+    def names(self) -> list[str]:
+        """Of its files and folders, sorted."""
+
+    def read(self, name: str) -> bytes: ...
+
+    def create(self, name: str, content: bytes) -> bool:
+        """Store a whole file durably, or return False if the name is taken."""
+
+    def delete(self, name: str) -> None: ...
+
+
+def open_store(settings: Settings, *folders: str) -> Store:
+    if settings.state.startswith("s3://"):
+        from stream_app.storage.bucket import Bucket
+
+        return Bucket("/".join([settings.state.rstrip("/"), settings.namespace, *folders]))
+    return Directory(Path(settings.state, settings.namespace, *folders).expanduser())

@@ -1,0 +1,107 @@
+"""`reputed worker` with trip wires, which are set by making files in the folder $RIG.
+
+kill-STEP, freeze-STEP: the next worker to reach that step takes the file and signals itself.
+crash-JOB: the job raises while the file is there.   slow-kafka: sends take three seconds.
+no-fence, no-confirm: break a guarantee on purpose, to show that the harness notices.
+"""
+
+import asyncio
+import os
+import re
+import signal
+from pathlib import Path
+
+from aiokafka import AIOKafkaProducer
+
+from stream_app.cli.main import main
+from stream_app.engine import profiler
+from stream_app.engine.advice import advisor
+from stream_app.engine.ledger import Ledger
+from stream_app.service import counsel, fence
+from stream_app.service.intake import Intake
+from stream_app.storage.checkpoints import Checkpoints
+from stream_app.storage.directory import Directory
+from workers.grading import methods
+
+STEPS = {
+    "apply": (Ledger, "apply"),
+    "confirm": (Intake, "confirm"),
+    "part": (Checkpoints, "_write_part"),
+    "manifest": (Checkpoints, "_commit"),
+    "sweep": (Directory, "delete"),
+    "publish": (fence.Fence, "write"),
+}
+JOBS = {
+    "refresh": (methods, "fit"),
+    "retrain": (profiler, "learn"),
+    "resegment": (advisor, "fit"),
+    "lists": (counsel.Counsel, "_personal"),
+}
+
+
+def wrap(owner, name, before, after=lambda *_: None):
+    original = getattr(owner, name)
+
+    def plain(*arguments):
+        before(*arguments)
+        result = original(*arguments)
+        after(*arguments)
+        return result
+
+    async def awaited(*arguments):
+        before(*arguments)
+        result = await original(*arguments)
+        after(*arguments)
+        return result
+
+    setattr(owner, name, awaited if asyncio.iscoroutinefunction(original) else plain)
+
+
+def rig(folder):
+    def trip(step):
+        def check(*arguments):
+            if step.endswith("publish") and not any(
+                command.part == "grades" for _, some in arguments[1] for command in some
+            ):
+                return
+            for verb, number in (("kill", signal.SIGKILL), ("freeze", signal.SIGSTOP)):
+                try:
+                    (folder / f"{verb}-{step}").unlink()
+                    os.kill(os.getpid(), number)
+                except FileNotFoundError:
+                    pass
+
+        return check
+
+    def crash(job):
+        def check(*_):
+            if (folder / f"crash-{job}").exists():
+                raise RuntimeError(f"a planted crash of {job}")
+
+        return check
+
+    if (folder / "no-fence").exists():
+        fence._SCRIPT = re.sub(r"if .* then return 0 end", "", fence._SCRIPT)
+    if (folder / "no-confirm").exists():
+        Intake.confirm = lambda _: asyncio.sleep(0)
+    for step, place in STEPS.items():
+        wrap(*place, trip(f"before-{step}"), trip(f"after-{step}"))
+    for job, place in JOBS.items():
+        wrap(*place, crash(job))
+    send = AIOKafkaProducer.send_batch
+
+    async def send_batch(*arguments, **options):
+        async def late():
+            await asyncio.sleep(3)
+            return await (await send(*arguments, **options))
+
+        if (folder / "slow-kafka").exists():
+            return asyncio.ensure_future(late())
+        return await send(*arguments, **options)
+
+    AIOKafkaProducer.send_batch = send_batch
+
+
+if __name__ == "__main__":
+    rig(Path(os.environ["RIG"]))
+    main(["worker"])

@@ -1,0 +1,77 @@
+"""A seeded marketplace that keeps sending, and remembers what Kafka has acknowledged."""
+
+import json
+import random
+import threading
+import time
+
+CATEGORIES = [f"c{number}" for number in range(6)]
+TICKER = "ticker"
+"""A service that only ever gains raters, so its count must never fall."""
+
+
+class Traffic:
+    def __init__(self, deployment, seed):
+        self._names, self._chance = deployment.names, random.Random(seed)
+        self._producer = deployment.producer(
+            **{"enable.idempotence": True, "message.timeout.ms": 0, "log_level": 0}
+        )
+        self.acknowledged = {"ratings": [], "transactions": [], "catalog": []}
+        self.junk, self.ticks, self._failed = set(), 0, []
+        self._stopping, self._thread = threading.Event(), None
+
+    def start(self):
+        self._stopping.clear()
+        self._thread = threading.Thread(target=self._run)
+        self._thread.start()
+
+    def stop(self):
+        self._stopping.set()
+        if self._thread:
+            self._thread.join()
+
+    def flush(self):
+        assert self._producer.flush(120) == 0
+        assert not self._failed
+
+    def _run(self):
+        while not self._stopping.wait(0.1):
+            for category in CATEGORIES:
+                tick = {"user_id": f"t{self.ticks}", "service_id": TICKER, "score": 3}
+                self._send("ratings", tick | {"category": category})
+            self.ticks += 1
+            for _ in range(10):
+                self._send(*self._event())
+            if self._chance.random() < 0.1:
+                junk = f"junk {self.ticks}"
+                self._produce("ratings", junk, lambda junk=junk: self.junk.add(junk))
+            self._producer.poll(0)
+
+    def _event(self):
+        chance = self._chance
+        service, draw = chance.randrange(25), chance.random()
+        who = {"category": chance.choice(CATEGORIES), "user_id": chance.randrange(2000)}
+        pair = who | {"service_id": service}
+        if draw < 0.8:
+            return "ratings", pair | {"score": 1 + service % 4 + chance.randrange(2)}
+        if draw < 0.88:
+            return "ratings", pair | {"retracted": True}
+        if draw < 0.98:
+            outcome = chance.choice(["completed", "completed", "refunded"])
+            deal = {"transaction_id": f"{who['user_id']}-{service}", "outcome": outcome}
+            return "transactions", pair | deal | {"category": CATEGORIES[0]}
+        hidden = {"type": "remove_service", "service_id": service % 3, "retracted": draw < 0.995}
+        rulings = {"type": "erase_user"}, {"type": "moderation", "status": "blocked"}, hidden
+        return "catalog", who | chance.choice(rulings)
+
+    def _send(self, kind, event):
+        line = json.dumps(event | {"time": int(time.time()) - self._chance.randrange(3600)})
+        for _ in range(1 + (self._chance.random() < 0.05)):
+            self._produce(kind, line, lambda: self.acknowledged[kind].append(line))
+
+    def _produce(self, kind, value, record):
+        def delivered(error, _):
+            self._failed.append(error) if error else record()
+
+        key = str(self._chance.random())
+        self._producer.produce(self._names.topic(kind), value, key, on_delivery=delivered)
