@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 Floats = NDArray[Any]
 Ints = NDArray[Any]
 Flags = NDArray[Any]
+Bytes = NDArray[Any]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -18,6 +19,12 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 def kernel(function: _Function) -> _Function:
     """Compile once per installation, and run without the GIL so that heartbeats go on."""
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def bare_kernel(function: _Function) -> _Function:
+    """A kernel that makes no arrays, and so can pass them about without counting references."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+    return cast(_Function, numba.njit(**options, forceinline=True)(function))
 
 
 def vector_kernel(function: _Function) -> _Function:

@@ -6,6 +6,7 @@ import sys
 from argparse import Namespace
 
 from stream_app.engine.warm_up import warm_up
+from stream_app.kafka.records import unpack
 from stream_app.kafka.topics import ensure_topics
 from stream_app.local.stack import WORKER_READY
 from stream_app.redis_client import open_lookup
@@ -27,6 +28,7 @@ def run(_: Namespace, settings: Settings) -> None:
         lookup.redis.ping()
     topology = ensure_topics(settings)
     warm_up(settings)
+    unpack(b"", 0, ())
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()
     gc.set_threshold(_GC_THRESHOLD)

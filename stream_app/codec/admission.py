@@ -37,6 +37,11 @@ class Admitted:
     """Where in the batch each event was."""
     refusals: list[Refusal]
 
+    def since(self, position: int) -> "Admitted":
+        kept = self.positions >= position
+        refusals = [refusal for refusal in self.refusals if refusal.position >= position]
+        return Admitted(self.events.filter(kept), self.positions.filter(kept), refusals)
+
 
 def admit(
     layout: Layout,

@@ -8,22 +8,25 @@ import asyncio
 import contextlib
 import logging
 import time
-from array import array
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import aiokafka
 import faust
 import mode
+import polars as pl
 from aiokafka.consumer import fetcher
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
-from aiokafka.errors import CorruptRecordException, KafkaError
+from aiokafka.errors import KafkaError
 from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
+from stream_app.codec.fields import read_columns
+from stream_app.codec.layouts import LAYOUTS
+from stream_app.kafka.records import Records, has_batch, unpack
 from stream_app.settings import Settings
 
 Positions = Mapping[tuple[str, int], int]
@@ -40,53 +43,42 @@ _GATHER_SECONDS = 0.03
 
 @dataclass
 class Fetch:
-    """The committed records of one partition from `start` up to `end`, which may have gaps."""
+    """What one partition has from the offset `start` on."""
 
     topic: str
     partition: int
     start: int
-    end: int = 0
+    records: Records
+    columns: pl.DataFrame
     high_water: int = 0
-    offsets: list[int] = field(default_factory=list)
-    timestamps: "array[int]" = field(default_factory=lambda: array("q"))
-    values: list[bytes | None] = field(default_factory=list)
-    headers: dict[int, set[str]] = field(default_factory=dict)
-    """The names of the headers by offset, on the catalog topic only."""
 
 
-class _WholeFetch(fetcher.PartitionRecords):  # type: ignore[misc]
-    """Yields one `Fetch`, even when only aborted records and transaction markers were read."""
+class _Fetched:
+    """In place of aiokafka's `MemoryRecords`, which hides the bytes."""
 
-    def _unpack_records(self) -> Iterator[Fetch]:
-        start = self.next_fetch_offset  # type: ignore[has-type]
-        fetch = Fetch(self._tp.topic, self._tp.partition, start, start)
-        while self._records.has_next():
-            batch = self._records.next_batch()
-            if not batch.validate_crc():
-                raise CorruptRecordException(f"Invalid CRC in {self._tp}")
-            if self._holds_events(batch):
-                records = list(batch)
-                if batch.base_offset < start:
-                    records = [record for record in records if record.offset >= start]
-                if len(records) == batch.next_offset - batch.base_offset:
-                    fetch.offsets += range(batch.base_offset, batch.next_offset)
-                else:
-                    fetch.offsets += [record.offset for record in records]
-                fetch.timestamps.fromlist([record.timestamp for record in records])
-                fetch.values += [record.value for record in records]
-                if fetch.topic.endswith(".catalog"):
-                    fetch.headers |= {r.offset: {name for name, _ in r.headers} for r in records}
-            fetch.end = batch.next_offset
-        self.next_fetch_offset = fetch.end
-        yield fetch
+    def __init__(self, content: bytes) -> None:
+        self.content = content
 
-    def _holds_events(self, batch: Any) -> bool:
-        if not batch.is_transactional:
-            return not batch.is_control_batch
-        self._consume_aborted_up_to(batch.base_offset)
-        if batch.is_control_batch and self._contains_abort_marker(batch):
-            self._aborted_producers.discard(batch.producer_id)
-        return not batch.is_control_batch and batch.producer_id not in self._aborted_producers
+    def has_next(self) -> bool:
+        return has_batch(self.content)
+
+    def size_in_bytes(self) -> int:
+        return len(self.content)
+
+
+class _WholeFetch:
+    """In place of aiokafka's `PartitionRecords`. It gives one `Fetch`, even when only aborted
+    records were read. That is made on the consumer's thread, while the agents apply the last."""
+
+    def __init__(self, place: TP, fetched: _Fetched, aborted: Any, start: int, *_: object) -> None:
+        records = unpack(fetched.content, start, aborted or ())
+        columns = read_columns(LAYOUTS[place.topic.rpartition(".")[2]], records.messages)
+        self._fetch = Fetch(place.topic, place.partition, start, records, columns)
+        self.next_fetch_offset = start
+
+    def __iter__(self) -> Iterator[Fetch]:
+        self.next_fetch_offset = self._fetch.records.end
+        return iter([self._fetch])
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
@@ -163,12 +155,14 @@ class _Consumer(driver.Consumer):
         if self._trickling:
             await asyncio.sleep(_GATHER_SECONDS)
         fetched = await super()._getmany(active_partitions, timeout)
-        sizes = [len(fetch.values) for fetches in fetched.values() for fetch in fetches]
+        sizes = [len(fetch.columns) for fetches in fetched.values() for fetch in fetches]
         self._trickling = 0 < sum(sizes) < _SMALL_FETCH
         return fetched
 
     def _to_message(self, tp: TP, record: Any) -> ConsumerMessage:
-        record.high_water = self._thread._ensure_consumer().last_stable_offset(tp) or record.end
+        record.high_water = (
+            self._thread._ensure_consumer().last_stable_offset(tp) or record.records.end
+        )
         # Faust drops a message whose offset is below the last one's, so all have offset 0.
         generation = self.app.consumer_generation_id
         return ConsumerMessage(
@@ -215,7 +209,7 @@ class FetchApp(faust.App):
         self, settings: Settings, positions: Callable[[], Positions], scratch: Path
     ) -> None:
         """A partition that `positions` leaves out is paused until the next `seek`."""
-        fetcher.PartitionRecords = _WholeFetch
+        fetcher.MemoryRecords, fetcher.PartitionRecords = _Fetched, _WholeFetch
         # Faust narrates its services' lives under the name of the module that defines them.
         logging.getLogger(__name__).setLevel(logging.WARNING)
         self.kafka_options, self.positions = settings.kafka_options, positions

@@ -1,7 +1,6 @@
 """Sort a fetch into events that are at home, events to forward, and dead letters."""
 
 import base64
-from bisect import bisect_left
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -13,12 +12,11 @@ from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, Layout
 from stream_app.engine.erasures import with_hashes
 from stream_app.kafka.faust_driver import Fetch
 from stream_app.kafka.outbox import Outbox, by_home
+from stream_app.kafka.records import COPY_HEADER
 from stream_app.kafka.topics import Topology
 from stream_app.service.meter import Meter
 from stream_app.settings import Settings
 
-COPY_HEADER = "reputed-copy"
-"""Marks the copies of an event that concerns every category, which are not copied again."""
 # In base64 this still fits Kafka's default message size.
 _KEPT_BYTES = 512 * 1024
 _PREVIEW_BYTES = 1000
@@ -34,13 +32,15 @@ class Intake:
 
     async def take(self, layout: Layout, fetch: Fetch, position: int) -> pl.DataFrame:
         """Send on what does not belong here, from offset `position` on, and return the rest."""
-        first = bisect_left(fetch.offsets, position)
-        copies = {offset for offset, names in fetch.headers.items() if COPY_HEADER in names}
-        here = [pl.DataFrame(schema=layout.schema)]
-        if first == len(fetch.offsets):
+        records, here = fetch.records, [pl.DataFrame(schema=layout.schema)]
+        if not len(records.offsets) or records.offsets[-1] < position:
             return here[0]
-        admitted = decode(layout, fetch.values[first:], fetch.timestamps[first:], self.settings)
-        letters = [self._letter(layout, fetch, first, refusal) for refusal in admitted.refusals]
+        admitted = decode(
+            layout, records.messages, records.timestamps, self.settings, fetch.columns
+        )
+        if first := int(records.offsets.searchsorted(position)):
+            admitted = admitted.since(first)
+        letters = [self._letter(layout, fetch, refusal) for refusal in admitted.refusals]
         await self.outputs.send("dead-letters", 0, letters)
         self.meter.dead_letters[layout.name] += len(letters)
 
@@ -48,8 +48,9 @@ class Intake:
         if layout is CATALOG:
             events = with_hashes(events)
             everywhere = events["category"] == EVERY_CATEGORY
-            offsets = pl.Series(fetch.offsets[first:]).gather(admitted.positions)
-            fresh = events.filter(everywhere & ~offsets.is_in(list(copies)))
+            fresh = events.filter(
+                everywhere & ~pl.Series(records.is_copy[admitted.positions.to_numpy()])
+            )
             for partition in range(self.topology.partitions if len(fresh) else 0):
                 if partition != fetch.partition:
                     await self.forwards.send_events(layout, partition, fresh, COPY_HEADER)
@@ -67,20 +68,18 @@ class Intake:
         await self.forwards.confirm()
         await self.outputs.confirm()
 
-    def _letter(self, layout: Layout, fetch: Fetch, first: int, refusal: Refusal) -> bytes:
-        offset, value = (
-            fetch.offsets[first + refusal.position],
-            fetch.values[first + refusal.position],
-        )
+    def _letter(self, layout: Layout, fetch: Fetch, refusal: Refusal) -> bytes:
+        records, at = fetch.records, refusal.position
+        offset, value = int(records.offsets[at]), records.messages.value(at, _KEPT_BYTES)
         letter = DeadLetter(
             id=f"{self.topology.topic_ids[layout.name]}:{fetch.partition}:{offset}",
             reason=refusal.reason,
             topic=fetch.topic,
             partition=fetch.partition,
             offset=offset,
-            timestamp=fetch.timestamps[first + refusal.position],
-            size=len(value or b""),
-            value_base64=None if value is None else base64.b64encode(value[:_KEPT_BYTES]).decode(),
+            timestamp=int(records.timestamps[at]),
+            size=max(int(records.messages.lengths[at]), 0),
+            value_base64=None if value is None else base64.b64encode(value).decode(),
             preview=None if value is None else value[:_PREVIEW_BYTES].decode(errors="replace"),
         )
         return letter.model_dump_json().encode()

@@ -66,7 +66,7 @@ class Partition:
 
     async def consume(self, layout: Layout, fetch: Fetch) -> None:
         """Apply a fetch that starts at or before our offset."""
-        if fetch.end <= self.offsets[layout.name]:
+        if fetch.records.end <= self.offsets[layout.name]:
             return
         events = await self._intake.take(layout, fetch, self.offsets[layout.name])
         if len(events):
@@ -77,8 +77,9 @@ class Partition:
                 categories = self._ledger.services.category[table["service_id"][rows]]
                 self._loading.observe(categories, table["time"][rows])
             self._intake.meter.applied[layout.name] += len(events)
-            self._unpublished[int(fetch.timestamps[len(fetch.timestamps) // 2])] += len(events)
-        self.offsets[layout.name], self.ends[layout.name] = fetch.end, fetch.high_water
+            stamps = fetch.records.timestamps
+            self._unpublished[int(stamps[len(stamps) // 2])] += len(events)
+        self.offsets[layout.name], self.ends[layout.name] = fetch.records.end, fetch.high_water
         self.moved_at = time.monotonic()
 
     async def checkpoint(self) -> None:

@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 from hypothesis import given, settings
@@ -112,6 +113,30 @@ def test_columns_accept_and_mean_what_the_model_does(layout, model, data):
         assert decode(layout, copies, [STAMP + 5] * len(copies), SETTINGS).events.equals(
             admitted.events
         )
+
+
+def test_mutated_messages_mean_to_the_columns_what_they_mean_to_the_model():
+    whole = (
+        r'{"user_id": "\u00e9\ud83d\ude00\n", "service_id": 17, "score": 2.50e0, "time": 17.25,'
+        r' "x": [{"a": [true, null, {}], "b": -0.1}, [], "é😀€"], "aspects": {"b": 1, "a": 2.5},'
+        r' "verified": false, "text": "ü\"\u20ac"}'
+    ).encode()
+    chance, batch = random.Random(0), [whole]
+    for _ in range(30_000):
+        message = bytearray(whole)
+        for _ in range(chance.randint(1, 2)):
+            at = chance.randrange(len(message))
+            new = chance.choice([chance.choice(whole), chance.randrange(256)])
+            message[at : at + chance.randint(0, 2)] = [new] * chance.randint(0, 1)
+        batch.append(bytes(message))
+    admitted = decode(RATINGS, batch, [STAMP] * len(batch), SETTINGS)
+    assert 1_000 < len(admitted.events) < 29_000
+    for position, row in zip(admitted.positions, admitted.events.to_dicts(), strict=True):
+        row["aspects"] = row["aspects"] and json.loads(row["aspects"])
+        # The strings of unknown fields need not be UTF-8.
+        assert row == by_the_model(Rating, batch[position].decode(errors="replace"))
+    for position, reason in admitted.refusals:
+        assert "surrogate" in reason or not by_the_model(Rating, batch[position]), reason
 
 
 GOOD = b'{"user_id":"u","service_id":"s","score":3'

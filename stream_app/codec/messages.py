@@ -1,0 +1,33 @@
+"""Many messages in one buffer, so that none needs a Python object."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from workers.arrays import Bytes, Ints
+
+NULL, UNREADABLE = -1, -2
+"""In place of a length: a null value, and a whole batch that could not be unpacked."""
+
+
+@dataclass(frozen=True)
+class Messages:
+    buffer: Bytes
+    starts: Ints
+    lengths: Ints
+
+    @classmethod
+    def of(cls, values: Sequence[bytes | None]) -> "Messages":
+        lengths = np.array([NULL if value is None else len(value) for value in values], np.int64)
+        sizes = np.maximum(lengths, 0)
+        buffer = np.frombuffer(bytearray().join(filter(None, values)), np.uint8)
+        return cls(buffer, np.cumsum(sizes) - sizes, lengths)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def value(self, position: int, most: int) -> bytes | None:
+        """No more than its first `most` bytes."""
+        start, length = self.starts[position], self.lengths[position]
+        return None if length < 0 else self.buffer[start : start + min(length, most)].tobytes()

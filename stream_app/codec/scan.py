@@ -1,0 +1,273 @@
+"""Find the known fields in JSON objects, checking all of each object on the way.
+
+The scanner may give up on valid JSON, which the model then judges. It never accepts invalid JSON.
+Each function takes a position and returns the one after what it read, or -1.
+"""
+
+import numpy as np
+
+from workers.arrays import Bytes, Ints, bare_kernel
+
+ABSENT, STRING, ESCAPED, INTEGER, NUMBER, TRUE, FALSE, OBJECT, ARRAY = range(9)
+"""The form of a value. `null` is absent, and an integer is one that its digits spell."""
+
+# One bit for each open bracket fits in a word.
+_DEEPEST = 60
+_LONGEST_INTEGER = 40
+_QUOTE, _BACKSLASH, _COMMA, _COLON, _MINUS, _PLUS, _DOT, _ZERO, _NINE = b'"\\,:-+.09'
+_BRACE, _END_BRACE, _BRACKET, _END_BRACKET, _E, _U = b"{}[]eu"
+_TRUE, _FALSE, _NULL, _BLANKS = (
+    np.frombuffer(word, np.uint8) for word in (b"true", b"false", b"null", b" \t\r\n")
+)
+_UNESCAPED = np.zeros(256, np.uint8)
+_UNESCAPED[list(b'"\\/bfnrt')] = list(b'"\\/\b\f\n\r\t')
+_HEX = np.full(256, -(1 << 20), np.int64)
+_HEX[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
+_IS_BLANK = np.isin(np.arange(256), _BLANKS)
+_IS_PLAIN = ~np.isin(np.arange(256), [*range(32), _QUOTE, _BACKSLASH, *range(128, 256)])
+
+
+@bare_kernel
+def _byte(text: Bytes, at: int, end: int) -> int:
+    return np.int64(text[np.uint64(at)]) if at < end else 0  # type: ignore[return-value]
+
+
+@bare_kernel
+def _blanks(text: Bytes, at: int, end: int) -> int:
+    while _IS_BLANK[_byte(text, at, end)]:
+        at += 1
+    return at
+
+
+@bare_kernel
+def _digits(text: Bytes, at: int, end: int) -> int:
+    start = at
+    while _ZERO <= _byte(text, at, end) <= _NINE:
+        at += 1
+    return at if at > start else -1
+
+
+@bare_kernel
+def _number(text: Bytes, start: int, end: int) -> tuple[int, int]:
+    first = start + (_byte(text, start, end) == _MINUS)
+    is_zero = _byte(text, first, end) == _ZERO
+    whole = at = first + 1 if is_zero else _digits(text, first, end)
+    if at >= 0 and _byte(text, at, end) == _DOT:
+        at = _digits(text, at + 1, end)
+    if at >= 0 and _byte(text, at, end) | 32 == _E:
+        sign = _byte(text, at + 1, end)
+        at = _digits(text, at + 1 + ((sign == _MINUS) | (sign == _PLUS)), end)
+    if at == whole and (at - start > _LONGEST_INTEGER or (is_zero and first > start)):
+        return -1, ABSENT
+    return at, INTEGER if at == whole else NUMBER
+
+
+@bare_kernel
+def _unit(text: Bytes, at: int, end: int) -> int:
+    """The value of the escape \\uXXXX here, or below zero."""
+    if _byte(text, at, end) != _BACKSLASH or _byte(text, at + 1, end) != _U:
+        return -1
+    unit = 0
+    for i in range(2, 6):
+        unit = unit * 16 + _HEX[_byte(text, at + i, end)]
+    return unit
+
+
+@bare_kernel
+def _escape(text: Bytes, at: int, end: int) -> tuple[int, int]:
+    """Also the code point."""
+    simple = _UNESCAPED[_byte(text, at + 1, end)]
+    if simple:
+        return at + 2, int(np.int64(simple))
+    unit = _unit(text, at, end)
+    if unit >= 0 and not 0xD800 <= unit < 0xE000:
+        return at + 6, unit
+    low = _unit(text, at + 6, end)
+    if 0xD800 <= unit < 0xDC00 and 0xDC00 <= low < 0xE000:
+        return at + 12, 0x10000 + ((unit - 0xD800) << 10) + (low - 0xDC00)
+    return -1, 0
+
+
+@bare_kernel
+def _character(text: Bytes, at: int, end: int) -> int:
+    """One of several bytes, by the table of well-formed UTF-8 in the Unicode standard."""
+    first, second = _byte(text, at, end), _byte(text, at + 1, end)
+    low = 0xA0 if first == 0xE0 else 0x90 if first == 0xF0 else 0x80
+    high = 0x9F if first == 0xED else 0x8F if first == 0xF4 else 0xBF
+    if not (0xC2 <= first <= 0xF4 and low <= second <= high):
+        return -1
+    size = 2 + (first >= 0xE0) + (first >= 0xF0)
+    for i in range(2, size):
+        if _byte(text, at + i, end) & 0xC0 != 0x80:
+            return -1
+    return at + size
+
+
+@bare_kernel
+def _string(text: Bytes, at: int, end: int) -> tuple[int, int]:
+    form = STRING
+    at = at + 1 if _byte(text, at, end) == _QUOTE else -1
+    while at >= 0:
+        while _IS_PLAIN[_byte(text, at, end)]:
+            at += 1
+        byte = _byte(text, at, end)
+        if byte == _QUOTE:
+            return at + 1, form
+        if byte == _BACKSLASH:
+            at, form = _escape(text, at, end)[0], ESCAPED
+        else:
+            at = _character(text, at, end)
+    return -1, ABSENT
+
+
+@bare_kernel
+def _word(text: Bytes, at: int, end: int, word: Bytes) -> int:
+    for i in range(len(word)):
+        if _byte(text, at + i, end) != word[i]:
+            return -1
+    return at + len(word)
+
+
+@bare_kernel
+def _scalar(text: Bytes, at: int, end: int) -> tuple[int, int]:
+    byte = _byte(text, at, end)
+    if byte == _QUOTE:
+        return _string(text, at, end)
+    if byte == _TRUE[0]:
+        return _word(text, at, end, _TRUE), TRUE
+    if byte == _FALSE[0]:
+        return _word(text, at, end, _FALSE), FALSE
+    if byte == _NULL[0]:
+        return _word(text, at, end, _NULL), ABSENT
+    return _number(text, at, end)
+
+
+@bare_kernel
+def _colon(text: Bytes, at: int, end: int) -> int:
+    if at < 0:
+        return -1
+    at = _blanks(text, at, end)
+    return _blanks(text, at + 1, end) if _byte(text, at, end) == _COLON else -1
+
+
+@bare_kernel
+def _nested(text: Bytes, at: int, end: int) -> int:
+    braces, depth = 0, 0
+    while at >= 0:
+        byte = _byte(text, at, end)
+        opens = (byte == _BRACE) | (byte == _BRACKET)
+        if opens:
+            braces, depth, at = 2 * braces + (byte == _BRACE), depth + 1, at + 1
+        else:
+            at = _scalar(text, at, end)[0]
+        if at < 0 or depth > _DEEPEST:
+            return -1
+        at = _blanks(text, at, end)
+        while _byte(text, at, end) == (_END_BRACE if braces & 1 else _END_BRACKET):
+            if depth == 1:
+                return at + 1
+            braces, depth, opens, at = braces >> 1, depth - 1, False, _blanks(text, at + 1, end)
+        if not opens:
+            if _byte(text, at, end) != _COMMA:
+                return -1
+            at = _blanks(text, at + 1, end)
+        if braces & 1:
+            at = _colon(text, _string(text, at, end)[0], end)
+    return -1
+
+
+@bare_kernel
+def _field(text: Bytes, start: int, length: int, names: Bytes) -> int:
+    for field in range(len(names)):
+        if names[field, 0] == length:
+            same = True
+            for i in range(length):
+                same &= text[np.uint64(start + i)] == names[field, i + 1]
+            if same:
+                return field
+    return -1
+
+
+@bare_kernel
+def _object(
+    text: Bytes, at: int, end: int, names: Bytes, found: tuple[Ints, Ints], row: int
+) -> bool:
+    forms, spans = found
+    at, opener = _blanks(text, at, end), _BRACE
+    while _byte(text, at, end) == opener:
+        name = _blanks(text, at + 1, end)
+        at, form = _string(text, name, end)
+        start = _colon(text, at, end)
+        if form != STRING or start < 0:
+            return False
+        field, byte = _field(text, name + 1, at - name - 2, names), _byte(text, start, end)
+        if (byte == _BRACE) | (byte == _BRACKET):
+            at, form = _nested(text, start, end), OBJECT if byte == _BRACE else ARRAY
+        else:
+            at, form = _scalar(text, start, end)
+        if at < 0:
+            return False
+        if field >= 0:
+            quoted = byte == _QUOTE
+            forms[field, row] = form
+            spans[field, row, 0], spans[field, row, 1] = start + quoted, at - quoted
+        at, opener = _blanks(text, at, end), _COMMA
+    is_closed = opener == _COMMA and _byte(text, at, end) == _END_BRACE
+    return is_closed and _blanks(text, at + 1, end) == end
+
+
+@bare_kernel
+def scan(text: Bytes, starts: Ints, ends: Ints, names: Bytes, forms: Ints, spans: Ints) -> None:
+    """Fill in the form and the span of each field in each message. Where it gives up, all are
+    absent. A row of `names` is a length and then that many bytes."""
+    for row in range(len(starts)):
+        if not _object(text, starts[row], ends[row], names, (forms, spans), row):
+            for field in range(len(names)):
+                forms[field, row] = ABSENT
+
+
+@bare_kernel
+def gather(text: Bytes, forms: Ints, spans: Ints, offsets: Ints, out: Bytes) -> None:
+    """Copy the values that are not absent one after another, with their escapes undone."""
+    size = 0
+    for row in range(len(forms)):
+        at, end = spans[row, 0], spans[row, 1]
+        if forms[row] == ESCAPED:
+            size = _unescape(text, at, end, out, size)
+        elif forms[row] != ABSENT:
+            for i in range(end - at):
+                out[np.uint64(size + i)] = text[np.uint64(at + i)]
+            size += end - at
+        offsets[row + 1] = size
+
+
+@bare_kernel
+def _unescape(text: Bytes, at: int, end: int, out: Bytes, size: int) -> int:
+    while at < end:
+        if text[at] != _BACKSLASH:
+            out[size], size, at = text[at], size + 1, at + 1
+            continue
+        at, point = _escape(text, at, end)
+        more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000)
+        out[size] = (0xFF80 >> more) & 0xFF | point >> 6 * more if more else point
+        for i in range(1, more + 1):
+            out[size + i] = 0x80 | (point >> 6 * (more - i)) & 0x3F
+        size += more + 1
+    return size
+
+
+@bare_kernel
+def short_numbers(text: Bytes, forms: Ints, spans: Ints, out: Ints) -> None:
+    """Read the numbers that one exact division gives: up to 15 digits, with no sign or exponent."""
+    for row in range(len(forms)):
+        at, end = spans[row, 0], spans[row, 1]
+        out[row] = np.nan
+        if INTEGER <= forms[row] <= NUMBER and end - at <= 15:
+            value, divisor, step = 0.0, 1.0, 1.0
+            for i in range(at, end):
+                digit = _byte(text, i, end) - _ZERO
+                if 0 <= digit <= 9:
+                    value, divisor = 10 * value + digit, divisor * step
+                else:
+                    step = 10.0 if digit == _DOT - _ZERO else np.nan
+            out[row] = value / divisor
