@@ -70,8 +70,8 @@ class Holdings:
             self._reassigned.clear()
             if self._is_uneven:
                 raise ReputedError(
-                    "The input topics no longer have equal numbers of partitions. "
-                    "Add partitions to the smaller ones."
+                    "The input topics no longer have equal numbers of partitions. Add partitions "
+                    f"to the smaller ones. If a topic was deleted: {NEW_NAMESPACE}"
                 )
             loaded = {
                 number: await asyncio.to_thread(Partition, number, self._intake, self._redis)
