@@ -24,6 +24,7 @@ from reputed.events import (
 )
 from reputed.results import (
     Alert,
+    Category,
     Choice,
     DeadLetter,
     Explanation,
@@ -41,6 +42,7 @@ __all__ = [
     "Alert",
     "AsyncLookup",
     "AsyncProducer",
+    "Category",
     "Choice",
     "DeadLetter",
     "DeliveryError",

@@ -35,6 +35,8 @@ def connect(url: str, timeout: float, asynchronous: bool = False) -> Any:
             "decode_responses": True,
             "socket_timeout": timeout,
             "socket_connect_timeout": timeout,
+            # By default a pool refuses the hundred and first concurrent lookup.
+            "max_connections": 10_000,
             "retry": library.retry.Retry(NoBackoff(), 1),
         }
         # The URL's options are otherwise checked only when a connection is made.

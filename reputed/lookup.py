@@ -13,8 +13,17 @@ from reputed.errors import UnavailableError
 from reputed.events import DEFAULT_CATEGORY
 from reputed.names import DEFAULT_NAMESPACE, DEFAULT_REDIS, Names, Rule, redis_address
 from reputed.plans import Id
-from reputed.reads import Plan, Read, T, follow
-from reputed.results import Alike, Choice, Explanation, Grade, GradeChange, Recommendation
+from reputed.reads import NO_CATEGORY, Plan, Read, T, follow
+from reputed.results import (
+    Alert,
+    Alike,
+    Category,
+    Choice,
+    Explanation,
+    Grade,
+    GradeChange,
+    Recommendation,
+)
 
 _ALIKE, _HISTORY = TypeAdapter(list[Alike]), TypeAdapter(list[GradeChange])
 
@@ -28,7 +37,12 @@ class _Client:
         self._url, self._timeout, self.names = redis, timeout, Names(namespace)
 
     def _commands(self, category: Id, reads: list[Read]) -> list[tuple[Any, ...]]:
-        return [(r.command, self.names.key(str(category), r.part), *r.arguments) for r in reads]
+        return [(read.command, self._key(category, read), *read.arguments) for read in reads]
+
+    def _key(self, category: Id, read: Read) -> str:
+        if read.category == NO_CATEGORY:
+            return str(getattr(self.names, read.part))
+        return self.names.key(read.category or str(category), read.part)
 
     def unavailable(self, error: Exception) -> UnavailableError:
         return UnavailableError(
@@ -87,6 +101,14 @@ class Lookup(_Client):
     ) -> Choice:
         """Order services for a group. By default: the hundred best, and any that members ranked."""
         return self.run(category, _choice(members, candidates, category, rule))
+
+    def categories(self, count: int = 100, offset: int = 0) -> list[Category]:
+        """Those with the most ratings first."""
+        return self.run(NO_CATEGORY, plans.categories(count, offset))
+
+    def alerts(self, count: int = 100) -> list[Alert]:
+        """The newest first, of the last thousand in all categories."""
+        return self.run(NO_CATEGORY, plans.alerts(count))
 
     def run(self, category: Id, plan: Plan[T]) -> T:
         try:
@@ -155,6 +177,12 @@ class AsyncLookup(_Client):
         rule: Rule = "ranked-pairs",
     ) -> Choice:
         return await self.run(category, _choice(members, candidates, category, rule))
+
+    async def categories(self, count: int = 100, offset: int = 0) -> list[Category]:
+        return await self.run(NO_CATEGORY, plans.categories(count, offset))
+
+    async def alerts(self, count: int = 100) -> list[Alert]:
+        return await self.run(NO_CATEGORY, plans.alerts(count))
 
     async def run(self, category: Id, plan: Plan[T]) -> T:
         try:

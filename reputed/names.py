@@ -13,7 +13,7 @@ REDIS_SCHEMES = (
 )
 INPUTS = ("ratings", "transactions", "catalog")
 OUTPUTS = ("grade-changes", "alerts", "dead-letters")
-GRADE_PARTS = ("grades", "top", "explanations", "alike", "history")
+GRADE_PARTS = ("grades", "top", "explanations", "alike", "trends", "history")
 USER_PARTS = ("recommendations", "segments", "members")
 CATALOG_PARTS = ("services", "attributes", "fallbacks")
 PARTS = ("meta", *GRADE_PARTS, *USER_PARTS, *CATALOG_PARTS)
@@ -40,6 +40,10 @@ class Names:
     @property
     def categories(self) -> str:
         return f"{self.namespace}:categories"
+
+    @property
+    def sizes(self) -> str:
+        return f"{self.namespace}:sizes"
 
     @property
     def workers(self) -> str:

@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from pydantic import BaseModel, TypeAdapter
+from pydantic_core import from_json
 
 from reputed.errors import InvalidRequestError
-from reputed.reads import Plan, Read, fields, json_list
-from reputed.results import Grade, Recommendation
+from reputed.pipeline import Pipeline
+from reputed.reads import NO_CATEGORY, Plan, Read, fields, json_list
+from reputed.results import Alert, Category, Grade, Recommendation
 
 Model = TypeVar("Model", bound=BaseModel)
 Entry = TypeVar("Entry")
@@ -37,10 +39,14 @@ def grade(service: Id) -> Plan[Grade | None]:
     return (yield from grades([str(service)]))[str(service)]
 
 
-def top(count: int, offset: int) -> Plan[dict[str, Grade]]:
+def page(count: int, offset: int) -> tuple[int, int]:
     if not (0 < count <= MAX_PAGE and offset >= 0):
         raise InvalidRequestError(f"count should be 1 to {MAX_PAGE:,}, and offset at least 0.")
-    (services,) = yield [Read("ZREVRANGE", "top", (offset, offset + count - 1))]
+    return offset, offset + count - 1
+
+
+def top(count: int, offset: int) -> Plan[dict[str, Grade]]:
+    (services,) = yield [Read("ZREVRANGE", "top", page(count, offset))]
     return {name: found for name, found in (yield from grades(services)).items() if found}
 
 
@@ -65,3 +71,30 @@ def recommendations(user: Id) -> Plan[list[Recommendation]]:
 def segment(user: Id) -> Plan[int | None]:
     (found,) = yield [Read("HGET", "segments", [user])]
     return None if found is None else int(found)
+
+
+def categories(count: int, offset: int) -> Plan[list[Category]]:
+    (names,) = yield [Read("ZREVRANGE", "sizes", page(count, offset), NO_CATEGORY)]
+    metas = yield [Read("HMGET", "meta", ["scale", "heartbeat", "summary"], name) for name in names]
+    return [
+        Category(category=name, scale=scale.split(":"), heartbeat=beat, **from_json(summary))
+        for name, (scale, beat, summary) in zip(names, metas, strict=True)
+        if summary
+    ]
+
+
+def alerts(count: int, category: str | None = None) -> Plan[list[Alert]]:
+    page(count, 0)
+    (stored,) = yield [Read("LRANGE", "alerts", (0, -1), NO_CATEGORY)]
+    distinct: dict[str, Alert] = {}
+    for alert in map(Alert.model_validate_json, stored):
+        if category in (None, alert.category):
+            distinct.setdefault(alert.id, alert)
+    # A service may have been removed since.
+    shown = yield [Read("HEXISTS", "grades", [a.service_id], a.category) for a in distinct.values()]
+    return [alert for alert, stands in zip(distinct.values(), shown, strict=True) if stands][:count]
+
+
+def pipeline() -> Plan[Pipeline]:
+    (entries,) = yield [Read("HVALS", "workers", (), NO_CATEGORY)]
+    return Pipeline.of(entries)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
+NO_CATEGORY = ""
 
 
 class Read(NamedTuple):
@@ -12,6 +13,8 @@ class Read(NamedTuple):
     command: str
     part: str
     arguments: Sequence[Any] = ()
+    category: str | None = None
+    """Another than the lookup's, or `NO_CATEGORY` for a key of the whole namespace."""
 
 
 Plan = Generator[list[Read], list[Any], T]

@@ -119,6 +119,28 @@ class Alike(Result):
     """How many users gave both services the same score."""
 
 
+class Trend(Result):
+    """A service's record in the `trends` hash: its standing at the end of up to twelve days."""
+
+    days: list[date]
+    averages: list[float]
+    scores: list[float | None]
+    """From the ratings up to that day, weighed with what is known now. Only under `consensus`."""
+
+
+class Category(Result):
+    """As of its last refresh."""
+
+    category: str
+    scale: tuple[float, float]
+    heartbeat: float
+    """When a worker last vouched for it, in epoch seconds."""
+    ratings: int = 0
+    discounted: int = 0
+    grades: list[int] = [0] * 5
+    """How many services have each grade, from 1 to 5."""
+
+
 class Recommendation(Result):
     """An entry of a list in the `recommendations` and `fallbacks` hashes."""
 

@@ -62,6 +62,11 @@ _EXAMPLES: dict[type[BaseModel], dict[str, Any]] = {
         ],
     },
     results.Alike: {"service_id": "willow-prints", "votes": 31},
+    results.Trend: {
+        "days": ["2026-01-05", "2026-03-01"],
+        "averages": [4.5, 4.42],
+        "scores": [4.1, 4.41],
+    },
     results.Recommendation: {
         "service_id": "willow-prints",
         "score": 0.91,

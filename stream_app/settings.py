@@ -200,6 +200,10 @@ class Settings(BaseSettings):
         return redis_address(self.redis.get_secret_value())
 
     @property
+    def has_keys(self) -> bool:
+        return bool(self.read_keys or self.write_keys or self.admin_keys)
+
+    @property
     def is_cluster(self) -> bool:
         return urlsplit(self.redis.get_secret_value()).scheme.endswith("+cluster")
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import uuid
 
 import pytest
@@ -18,7 +19,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_DATA_REQUIRED = "REPUTED_DATA_REQUIRED" in os.environ
+_REQUIRED = "REPUTED_DATA_REQUIRED" in os.environ
 # The developer's own settings must not reach the tests.
 for name in [name for name in os.environ if name.startswith("REPUTED_")]:
     del os.environ[name]
@@ -27,9 +28,20 @@ for name in [name for name in os.environ if name.startswith("REPUTED_")]:
 @pytest.fixture(scope="session")
 def data():
     if not datasets.DATA.is_dir():
-        outcome = pytest.fail if _DATA_REQUIRED else pytest.skip
+        outcome = pytest.fail if _REQUIRED else pytest.skip
         outcome(f"no data sets in {datasets.DATA}; see docs/development.md")
     return datasets.DATA
+
+
+@pytest.fixture(scope="session")
+def program():
+    """The path of a program from the system's packages."""
+
+    def find(name):
+        outcome = pytest.fail if _REQUIRED else pytest.skip
+        return shutil.which(name) or outcome(f"{name} is not installed; see docs/development.md")
+
+    return find
 
 
 @pytest.fixture(scope="session")

@@ -11,8 +11,9 @@ import confluent_kafka as kafka
 from confluent_kafka.admin import AdminClient
 from redis import Redis
 
+from stream_app.api.listener import listen, url_of
 from stream_app.kafka.topics import ensure_topics
-from stream_app.local.stack import worker_process
+from stream_app.local.stack import api_process, worker_process
 from stream_app.settings import Settings
 
 REPUTED = [sys.executable, "-m", "stream_app"]
@@ -76,6 +77,15 @@ class Deployment:
         worker.wait_until_ready()
         return worker
 
+    def start_api(self, **changes):
+        """Its address."""
+        settings = self.settings.model_copy(update={"http_port": 0, **changes})
+        with listen(settings) as listener:
+            self._workers.append(api := api_process(settings, self.directory / "api.log", listener))
+            api.start()
+            api.wait_until_ready()
+            return url_of(listener)
+
     def wait_until_drained(self):
         """Until the workers have reported the topics' ends."""
         config = {"bootstrap.servers": self.settings.kafka, "group.id": self.names.namespace}
@@ -112,15 +122,15 @@ class Deployment:
         for message in messages:
             key = str(message.get("user_id")) if isinstance(message, dict) else None
             value = json.dumps(message) if isinstance(message, dict) else message
-            producer.produce(self.names.topic(kind), value, key, **options)
+            producer.produce(self.names.topic(kind), value, **{"key": key, **options})
         assert producer.flush(60) == 0
 
-    def read(self, kind):
-        """All that an output topic holds now."""
+    def read(self, kind, partition=0):
+        """All that a partition holds now."""
         consumer = kafka.Consumer(
             {"bootstrap.servers": self.settings.kafka, "group.id": uuid.uuid4().hex}
         )
-        place = kafka.TopicPartition(self.names.topic(kind), 0, 0)
+        place = kafka.TopicPartition(self.names.topic(kind), partition, 0)
         _, end = consumer.get_watermark_offsets(place, timeout=30)
         consumer.assign([place])
         messages = consumer.consume(end, timeout=30) if end else []
@@ -140,6 +150,7 @@ class Deployment:
             "hash": lambda key: [f'"{k}" {v}' for k, v in self.redis.hgetall(key).items()],
             "zset": lambda key: [f'"{k}"' for k in self.redis.zrange(key, 0, -1)],
             "set": self.redis.smembers,
+            "list": lambda key: self.redis.lrange(key, 0, -1),
             "none": lambda _: [],
         }
         return {

@@ -100,6 +100,13 @@ class Ratings:
         sums: Floats = np.add.reduceat(values, self.starts[:-1], dtype=np.float64)
         return sums
 
+    def sums_before(self, values: Floats, ends: Ints) -> Floats:
+        """`ends` has some rows for each service. Sum its values up to each of them."""
+        running = np.zeros(len(values) + 1)
+        np.cumsum(values, out=running[1:])
+        sums: Floats = running[ends] - running[self.starts[:-1], None]
+        return sums
+
 
 def by_service_and_day(service: Ints, services: int, day: Ints, order: Ints | None = None) -> Ints:
     return sort_by(service, services, sort_by(day, int(day.max(initial=0)) + 1, order))

@@ -32,7 +32,11 @@ def parser_of_commands() -> argparse.ArgumentParser:
             field = Settings.model_fields[setting]
             default = field.get_default(call_default_factory=True)
             default = default.get_secret_value() if setting == "redis" else default
-            text = f"{field.description} [{default}]" if default is not None else field.description
+            text = (
+                f"{field.description} [{default}]"
+                if default not in (None, ())
+                else field.description
+            )
             group.add_argument(
                 f"--{setting.replace('_', '-')}",
                 default=argparse.SUPPRESS,
@@ -56,7 +60,9 @@ def parser_of_commands() -> argparse.ArgumentParser:
     )
 
     serving = ["redis", "scale", "http_host", "http_port", *_KEYS, "log_format"]
-    command("api", "Serve the HTTP API and the dashboard.", [*_KAFKA, *serving])
+    api = command("api", "Serve the HTTP API and the dashboard.", [*_KAFKA, *serving])
+    # `up` passes the descriptor of a socket that is listening already.
+    api.add_argument("--socket", type=int, help=argparse.SUPPRESS)
 
     bridge = command("bridge", "Feed reputed from a JSON topic of your own.", _KAFKA)
     bridge.add_argument("source", metavar="TOPIC", help="It is only ever read.")

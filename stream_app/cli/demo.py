@@ -44,8 +44,9 @@ def run(arguments: Namespace, settings: Settings) -> None:
 
 async def _play(stack: Stack, story: Story, duration: float) -> None:
     settings, console = stack.settings, Console()
-    topology, url = read_topology(settings), settings.redis.get_secret_value()
+    homes, url = read_topology(settings).partitions, settings.redis.get_secret_value()
     console.print(f"ready: --kafka {settings.kafka} --redis {url}", soft_wrap=True)
+    console.print(f"The dashboard is at {stack.url}", soft_wrap=True)
     console.print(f"Try: reputed get {NAMES[story.target]} --redis {url}\n", soft_wrap=True)
     with open_lookup(settings) as lookup, Live(console=console, auto_refresh=False) as live:
         topics = [settings.names.topic(kind) for kind in ("alerts", "grade-changes")]
@@ -53,10 +54,10 @@ async def _play(stack: Stack, story: Story, duration: float) -> None:
         alerts: list[Alert] = []
         changes: list[GradeChange] = []
         async with Outbox(settings, compress=True) as outbox, news:
-            await send_home(outbox, topology, RATINGS, story.history())
+            await send_home(outbox, homes, RATINGS, story.history())
             started = time.monotonic()
             for second in itertools.takewhile(lambda s: s < duration, itertools.count()):
-                await send_home(outbox, topology, RATINGS, story.at(second))
+                await send_home(outbox, homes, RATINGS, story.at(second))
                 await asyncio.sleep(started + second + 1 - time.monotonic())
                 stack.check()
                 grades = list(lookup.grades(NAMES, CATEGORY).values())

@@ -39,7 +39,7 @@ def _report(graded: Graded, service: str, category: str | None) -> Report:
     if category:
         rows = rows.filter(pl.col("category") == category)
     only_category(service, rows["category"].to_list())
-    if graded.alike is not None:
-        rows = rows.join(graded.alike, on="service", how="left")
+    if graded.lists is not None:
+        rows = rows.join(graded.lists, on="service", how="left")
     row = rows.row(0, named=True)
     return Report.of(row, row["explanation"], row.get("alike"), None)

@@ -15,6 +15,8 @@ def run(arguments: Namespace, settings: Settings) -> None:
         redis = stack.settings.redis.get_secret_value()
         with contextlib.suppress(KeyboardInterrupt):
             print(f"ready: --kafka {stack.settings.kafka} --redis {redis}")
+            if stack.url:
+                print(f"The dashboard and the API are at {stack.url}")
             print(f"Data and logs are in {directory}. Ctrl-C stops it all.", flush=True)
             while True:
                 stack.check()

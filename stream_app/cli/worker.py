@@ -9,6 +9,7 @@ from stream_app.engine.warm_up import warm_up
 from stream_app.kafka.records import unpack
 from stream_app.kafka.topics import ensure_topics
 from stream_app.local.stack import WORKER_READY
+from stream_app.logs import start_logging
 from stream_app.redis_client import open_lookup
 from stream_app.service.worker import run_worker
 from stream_app.settings import Settings
@@ -22,8 +23,7 @@ _SWITCH_SECONDS = 0.0005
 
 
 def run(_: Namespace, settings: Settings) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
-    logging.getLogger("stream_app").setLevel(logging.INFO)
+    start_logging(settings)
     with open_lookup(settings) as lookup:
         lookup.redis.ping()
     topology = ensure_topics(settings)

@@ -1,4 +1,4 @@
-"""Each service's explanation and "rated alike" list, as the JSON that Redis holds."""
+"""Each service's explanation, trend and "rated alike" list, as the JSON that Redis holds."""
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,7 @@ from stream_app.engine.frozen import Frozen, View
 from workers.arrays import Floats, Ints
 from workers.grading.alike import NEIGHBOURS, rated_alike
 from workers.grading.model import Scores
+from workers.grading.trends import trends
 from workers.manipulation.inquiry import NOTHING
 from workers.manipulation.shapes import LEVELS
 
@@ -27,6 +28,7 @@ class Explainer:
         self._numbers: list[Floats] = [np.empty((0, 2 + 2 * LEVELS))]
         self._details: list[str] = []
         self._alike: list[Ints] = []
+        self._trends: list[tuple[Ints, ...]] = []
         self.found: list[Found] = []
 
     def add(self, view: View, scores: Scores) -> None:
@@ -51,7 +53,9 @@ class Explainer:
         self._numbers.append(np.column_stack([average, distance, *histograms]))
         self._details += details
 
-    def add_alike(self, view: View, tracked: Ints, counts: Ints) -> None:
+    def add_lists(self, view: View, scores: Scores, tracked: Ints, counts: Ints) -> None:
+        slots, *points = trends(view.ratings, scores)
+        self._trends.append((view.services[slots], *points))
         others, votes = rated_alike(view.ratings, tracked, counts)
         self._alike.append(np.column_stack([view.services, view.services[others], votes]))
 
@@ -69,8 +73,8 @@ class Explainer:
         opening = table.to_struct().struct.json_encode().str.head(-1)
         return opening + "," + pl.Series(self._details, dtype=pl.String)
 
-    def alike(self) -> pl.DataFrame | None:
-        """Columns `service` and `alike`."""
+    def lists(self) -> pl.DataFrame | None:
+        """Columns `service`, `alike` and `trends`."""
         if not self._alike:
             return None
         table = np.concatenate(self._alike)
@@ -82,4 +86,14 @@ class Explainer:
             )
             entries.append(pl.when(votes > 0).then(entry.struct.json_encode()))
         listed = pl.concat_str(entries, separator=",", ignore_nulls=True)
-        return pl.select(service=pl.Series(table[:, 0]), alike="[" + listed + "]")
+        alike = pl.select(service=pl.Series(table[:, 0]), alike="[" + listed + "]")
+        return alike.join(self._encoded_trends(), on="service", how="left").fill_null("null")
+
+    def _encoded_trends(self) -> pl.DataFrame:
+        columns = map(np.concatenate, zip(*self._trends, strict=True))
+        points = pl.DataFrame(list(columns), ["service", "days", "averages", "scores"])
+        points = points.cast({"service": pl.Int64, "days": pl.Date}).with_columns(
+            pl.col("averages", "scores").round(2).fill_nan(None)
+        )
+        encoded = pl.struct(pl.exclude("service")).struct.json_encode()
+        return points.group_by("service").agg(pl.all()).select("service", trends=encoded)

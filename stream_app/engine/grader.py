@@ -159,7 +159,7 @@ class Grader:
             if view.category in frozen.profiled or view.category in keep:
                 rated[view.category] = Rated(view, scores)
             if records.explainer:
-                records.explainer.add_alike(view, slots, counts)
+                records.explainer.add_lists(view, scores, slots, counts)
             fits[view.category] = Fit(model, view.user_codes, view.services)
         done = ~np.isin(frozen.services.category[frozen.asked], list(failures))
         graded = self._profiler.complete(records.build(frozen.asked[done]), frozen, rated, training)

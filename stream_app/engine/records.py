@@ -27,20 +27,20 @@ class Graded:
     """Columns: `code` and `category`, `service`, `touches` and `service_id`, the record's fields,
     `as_of` in microseconds as `newest`, and the JSON of the `explanation` where one was wanted."""
     found: Sequence[Found] = ()
-    alike: pl.DataFrame | None = None
-    """Only a refresh has these lists."""
+    lists: pl.DataFrame | None = None
+    """Columns `service`, `alike` and `trends`. Only a refresh has them."""
 
     def only(self, services: Ints) -> "Graded":
         """Without what was found, which is news only once."""
         records = self.records.filter(np.isin(self.records["service"].to_numpy(), services))
-        return Graded(services, records, alike=self.alike if len(services) else None)
+        return Graded(services, records, lists=self.lists if len(services) else None)
 
     def then(self, later: "Graded") -> "Graded":
         """What a later rescoring says of a service replaces what was said before."""
         current = ~np.isin(self.records["service"].to_numpy(), later.asked)
         records = pl.concat([self.records.filter(current), later.records])
         found = [*self.found, *later.found]
-        return Graded(np.union1d(self.asked, later.asked), records, found, self.alike)
+        return Graded(np.union1d(self.asked, later.asked), records, found, self.lists)
 
 
 class RecordBuilder:
@@ -76,7 +76,7 @@ class RecordBuilder:
         if not (explainer := self.explainer):
             return Graded(asked, records)
         records = records.with_columns(explanation=explainer.explanations())
-        return Graded(asked, records, explainer.found, explainer.alike())
+        return Graded(asked, records, explainer.found, explainer.lists())
 
 
 def identities(frozen: Frozen, services: Ints) -> list[pl.Series]:

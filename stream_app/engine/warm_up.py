@@ -52,3 +52,8 @@ def _ledger(settings: Settings) -> Ledger:
         TRANSACTIONS, decode(TRANSACTIONS, [msgspec.json.encode(deal)], [1], settings).events
     )
     return ledger
+
+
+if __name__ == "__main__":
+    warm_up(Settings())
+    warm_up_advice(Settings())

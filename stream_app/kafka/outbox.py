@@ -16,37 +16,48 @@ from stream_app.codec.layouts import Layout
 from stream_app.settings import Settings
 
 _BATCH_BYTES = 512 * 1024
-_PATIENCE_SECONDS = 120
 
 
 class Outbox:
-    def __init__(self, settings: Settings, compress: bool) -> None:
+    def __init__(self, settings: Settings, compress: bool, patience: int = 120) -> None:
         """Output topics go uncompressed, so that a reader needs no codec."""
-        self._settings = settings
+        self._settings, self._patience = settings, patience
         self._producer = AIOKafkaProducer(
             **settings.kafka_options,
             acks="all",
             enable_idempotence=True,
             compression_type="snappy" if compress else None,
             max_batch_size=_BATCH_BYTES,
-            request_timeout_ms=_PATIENCE_SECONDS * 1000,
+            request_timeout_ms=patience * 1000,
         )
         self._unconfirmed: list[asyncio.Future[Any]] = []
 
     async def __aenter__(self) -> Self:
         try:
             await self._producer.start()
-        except KafkaError as error:
+        except (KafkaError, asyncio.CancelledError) as error:
             await self._producer.stop()
-            raise self._failure(error) from None
+            raise self._failure(error) if isinstance(error, KafkaError) else error from None
         return self
 
     async def __aexit__(self, *_: object) -> None:
         # Whoever needs the messages calls `confirm`; stopping must not wait for a dead broker.
         await asyncio.wait([asyncio.ensure_future(self._producer.stop())], timeout=3)
 
+    async def partitions(self, kind: str) -> int:
+        try:
+            return len(await self._producer.partitions_for(self._settings.names.topic(kind)))
+        except KafkaError as error:
+            raise self._failure(error) from None
+
+    async def is_answering(self) -> bool:
+        try:
+            return bool(await self._producer.client.fetch_all_metadata())
+        except KafkaError:
+            return False
+
     async def send(
-        self, kind: str, partition: int, messages: Iterable[bytes], header: str | None = None
+        self, kind: str, partition: int, messages: Iterable[bytes | None], header: str | None = None
     ) -> None:
         # Retention goes by the record's stamp, so it is now, whenever the event happened.
         now = int(time.time() * 1000)
@@ -67,8 +78,8 @@ class Outbox:
     async def confirm(self) -> None:
         """Return once every replica in sync has all that was sent before this call."""
         waiting = list(self._unconfirmed)
-        if waiting and (await asyncio.wait(waiting, timeout=_PATIENCE_SECONDS))[1]:
-            raise self._failure(f"no answer in {_PATIENCE_SECONDS} s")
+        if waiting and (await asyncio.wait(waiting, timeout=self._patience))[1]:
+            raise self._failure(f"no answer in {self._patience} s")
         self._forget_confirmed()
 
     async def _submit(self, batch: Any, kind: str, partition: int) -> None:

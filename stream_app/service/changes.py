@@ -19,24 +19,25 @@ Write = tuple[int, list[Command]]
 _SERVICES_PER_WRITE = 500
 # Real digests are odd. What is unknown is written, or else removed, when its turn comes.
 ABSENT, UNKNOWN = 0, 2
+_LISTS = ("alike", "trends")
 
 
 class Changes:
     def __init__(self, services: Ids) -> None:
         self._services = services
-        self._digests = Columns(record=(np.uint64, ABSENT), alike=(np.uint64, ABSENT))
+        self._digests = Columns(record=(np.uint64, ABSENT), lists=(np.uint64, ABSENT))
 
     def forget(self, categories: list[int]) -> None:
         self._digests.grow_to(len(self._services))
         unknown = np.isin(self._services.category, categories)
-        self._digests["record"][unknown] = self._digests["alike"][unknown] = UNKNOWN
+        self._digests["record"][unknown] = self._digests["lists"][unknown] = UNKNOWN
 
     def since_last(self, graded: Graded, histories: list[tuple[int, str, str]]) -> Iterator[Write]:
         self._digests.grow_to(len(self._services))
         records, ids = graded.records, self._services
         services = records["service"].to_numpy()
         gone = np.setdiff1d(graded.asked[self._digests["record"][graded.asked] != ABSENT], services)
-        self._digests["record"][gone] = self._digests["alike"][gone] = ABSENT
+        self._digests["record"][gone] = self._digests["lists"][gone] = ABSENT
         for code in np.unique(ids.category[gone]).tolist():
             yield from removals(code, ids.names(gone[ids.category[gone] == code]).to_list())
 
@@ -52,18 +53,16 @@ class Changes:
             if is_rated:
                 parts["ZADD", "top"] = [rows["low"].cast(pl.String), names]
             else:
-                parts["ZREM", "top"] = parts["HDEL", "alike"] = [names]
-                self._digests["alike"][rows["service"].to_numpy()] = ABSENT
+                parts |= {("ZREM", "top"): [names], **{("HDEL", p): [names] for p in _LISTS}}
+                self._digests["lists"][rows["service"].to_numpy()] = ABSENT
             yield from _writes(rows["code"], parts)
-        if graded.alike is not None:
-            alike = graded.alike.join(
-                records.filter(pl.col("ratings") > 0)["service", "code", "service_id"], on="service"
-            )
-            differs = self._differs("alike", alike["service"].to_numpy(), alike["alike"].hash())
-            alike = alike.filter(differs).sort("code")
-            yield from _writes(
-                alike["code"], {("HSET", "alike"): [alike["service_id"], alike["alike"]]}
-            )
+        if graded.lists is not None:
+            rated = records.filter(pl.col("ratings") > 0).select("service", "code", "service_id")
+            lists = graded.lists.join(rated, on="service").sort("code")
+            digest = lists.select(*_LISTS).hash_rows()
+            lists = lists.filter(self._differs("lists", lists["service"].to_numpy(), digest))
+            parts = {("HSET", part): [lists["service_id"], lists[part]] for part in _LISTS}
+            yield from _writes(lists["code"], parts)
         if histories:
             codes, names, lists = map(pl.Series, zip(*sorted(histories), strict=True))
             yield from _writes(codes, {("HSET", "history"): [names, lists]})

@@ -19,6 +19,7 @@ from redis.asyncio import Redis
 from stream_app.engine.grader import Refresh
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.records import Graded
+from stream_app.engine.summaries import summaries
 from stream_app.service.announcer import Announcer, is_recent
 from stream_app.service.changes import Changes, Write, removals
 from stream_app.service.fence import Claim, Command, Fence
@@ -90,12 +91,7 @@ class Publisher:
         with self._or_give_up(refreshed):
             if unclaimed:
                 await self._write(await self._claim(unclaimed, refresh.graded, offsets), offsets)
-            suggestions = [
-                (code, [Command("HSET", "meta", ["to_label", json.dumps(learned.to_label)])])
-                for code, learned in refresh.training.learned.items()
-                if code in self.claims
-            ]
-            await self._write(suggestions, offsets)
+            await self._summarise(refresh, [c for c in refreshed if c in self.claims], offsets)
         catching_up = loading.copy()
         catching_up[unclaimed] = True
         # Partway through history the newest rating is not the present, so old findings wait.
@@ -107,6 +103,19 @@ class Publisher:
         with self._or_give_up(refreshed):
             ours = replace(self._ours(refresh.graded), found=found)
             await self._announcer.alert(ours, catching_up)
+
+    async def _summarise(self, refresh: Refresh, codes: list[int], offsets: dict[str, int]) -> None:
+        found = summaries(refresh.graded.records).rows_by_key("code", unique=True)
+        writes, sizes = [], {}
+        for code in codes:
+            sizes[self._ledger.category_names[code]], summary = found.get(code, (0, "{}"))
+            fields = ["summary", summary]
+            if learned := refresh.training.learned.get(code):
+                fields += "to_label", json.dumps(learned.to_label)
+            writes.append((code, [Command("HSET", "meta", fields)]))
+        if writes:
+            await self._write(writes, offsets)
+            await self._redis.zadd(self._settings.names.sizes, sizes)
 
     async def publish(self, graded: Graded, offsets: dict[str, int], loading: Flags) -> None:
         graded, category = self._ours(graded), self._ledger.services.category

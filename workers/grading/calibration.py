@@ -57,13 +57,18 @@ class Calibration:
         return cls(mean, noise, shrinkage, bias)
 
     def estimate(self, ratings: Ratings, weight: Floats) -> Estimate:
-        total, first, second = _excused_moments(
-            ratings.starts, ratings.unit, weight, ratings.user, self.bias
-        ).T
+        net = _excused(ratings.starts, ratings.unit, weight, ratings.user, self.bias)
+        total, first, second = _run_moments(ratings.starts, net, weight).T
         score = (first + self.shrinkage * self.mean) / (total + self.shrinkage)
         scatter = second - 2 * score * first + score**2 * total
         variance = (scatter + _POOLED_RATINGS * self.noise**2) / (total + _POOLED_RATINGS)
         return Estimate(score, np.sqrt(variance / (total + self.shrinkage)), total)
+
+    def running_scores(self, ratings: Ratings, weight: Floats, ends: Ints) -> Floats:
+        """Each service's score from only its ratings before each of its `ends`."""
+        net = _excused(ratings.starts, ratings.unit, weight, ratings.user, self.bias)
+        first, total = ratings.sums_before(net * weight, ends), ratings.sums_before(weight, ends)
+        return ratings.on_scale((first + self.shrinkage * self.mean) / (total + self.shrinkage))
 
 
 def _moments(group: Ints, groups: int, ratings: Ratings, weight: Floats, offset: Floats) -> Floats:
@@ -86,23 +91,32 @@ def _weighted_moments(
 
 
 @kernel
-def _excused_moments(
-    starts: Ints, value: Floats, weight: Floats, user: Ints, bias: Floats
-) -> Floats:
+def _excused(starts: Ints, value: Floats, weight: Floats, user: Ints, bias: Floats) -> Floats:
     """A rater's bias may excuse a rating, by moving it towards the service's calibrated mean, but
     never adds to its pull. Otherwise a harsh history would buy a louder top mark."""
-    moments = np.zeros((len(starts) - 1, 3))
-    for service in range(len(moments)):
+    net = np.empty(len(value))
+    for service in range(len(starts) - 1):
         total = centre = 0.0
         for i in range(starts[service], starts[service + 1]):
+            net[i] = value[i] - bias[user[i]]
             total += weight[i]
-            centre += weight[i] * (value[i] - bias[user[i]])
+            centre += weight[i] * net[i]
         centre = min(max(centre / max(total, 1e-12), 0.0), 1.0)
-        moments[service, 0] = total
         for i in range(starts[service], starts[service + 1]):
-            net = min(max(value[i] - bias[user[i]], min(value[i], centre)), max(value[i], centre))
-            moments[service, 1] += weight[i] * net
-            moments[service, 2] += weight[i] * net * net
+            net[i] = min(max(net[i], min(value[i], centre)), max(value[i], centre))
+    return net
+
+
+@kernel
+def _run_moments(starts: Ints, value: Floats, weight: Floats) -> Floats:
+    moments = np.zeros((len(starts) - 1, 3))
+    for service in range(len(moments)):
+        total = first = second = 0.0
+        for i in range(starts[service], starts[service + 1]):
+            total += weight[i]
+            first += weight[i] * value[i]
+            second += weight[i] * value[i] * value[i]
+        moments[service, 0], moments[service, 1], moments[service, 2] = total, first, second
     return moments
 
 

@@ -1,6 +1,7 @@
 """The default method: weigh the ratings, calibrate the scores, let the votes settle the tiers."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -54,4 +55,5 @@ class Consensus:
             provisional=provisional,
             next_grade_at=ratings.on_scale(rises_at),
             weighed=weighed,
+            running=partial(self.calibration.running_scores, ratings, weighed.weight),
         )

@@ -1,5 +1,6 @@
 """What every grading method has in common."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -32,7 +33,8 @@ class Scores:
     next_grade_at: Floats
     """The score at which the grade would rise, other things equal. NaN where there is none."""
     weighed: Weighed | None = None
-    """From methods that weigh the ratings."""
+    running: Callable[[Ints], Floats] | None = None
+    """Both from methods that weigh the ratings: this gives the scores up to some rows."""
 
     def suspect(self, ratings: Ratings) -> Flags:
         """The ratings that count as discounted."""

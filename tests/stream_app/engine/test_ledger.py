@@ -57,9 +57,9 @@ def recount(history):
 
 def explained(ledger, settings):
     graded = grade_all(ledger, settings, explain=True)
-    if graded.alike is None:
+    if graded.lists is None:
         return records(graded)
-    return records(replace(graded, records=graded.records.join(graded.alike, on="service")))
+    return records(replace(graded, records=graded.records.join(graded.lists, on="service")))
 
 
 def assert_counts_equal_a_recount(ledger, history):

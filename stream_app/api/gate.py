@@ -1,0 +1,105 @@
+"""What every request passes first: who may ask, from where, and how much."""
+
+import hashlib
+import re
+from collections import Counter
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from stream_app.settings import Settings
+
+MAX_BODY_BYTES = 16 * 1024 * 1024
+READ, WRITE, ADMIN = "read", "write", "admin"
+_LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
+_HEADERS = [
+    (b"content-security-policy", b"default-src 'self'; base-uri 'none'; frame-ancestors 'none'"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"cache-control", b"no-store"),
+]
+_TOO_LARGE = f"The body is over the limit of {MAX_BODY_BYTES} bytes. Send it in parts."
+
+
+class Gate:
+    """Puts the caller's `roles` in the request's scope, and counts the answers by status."""
+
+    def __init__(self, app: ASGIApp, settings: Settings, answers: Counter[int]) -> None:
+        self._app, self._answers = app, answers
+        self._roles: dict[bytes, set[str]] = {}
+        for roles, keys in (
+            ({READ}, settings.read_keys),
+            ({WRITE}, settings.write_keys),
+            ({READ, WRITE, ADMIN}, settings.admin_keys),
+        ):
+            for key in keys:
+                self._roles.setdefault(_digest(key.get_secret_value()), set()).update(roles)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        size = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal size
+            message = await receive()
+            if (size := size + len(message.get("body", b""))) > MAX_BODY_BYTES:
+                raise HTTPException(413, _TOO_LARGE)
+            return message
+
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_HEADERS]
+                self._answers[message["status"]] += 1
+            await send(message)
+
+        try:
+            self._admit(scope)
+            app = self._app
+        except HTTPException as refusal:
+            app = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
+        return await app(scope, receive_within_limit, send_guarded)
+
+    def _admit(self, scope: Scope) -> None:
+        headers = Headers(scope=scope)
+        # A site can point its own name at this machine, and so become our origin.
+        if not (self._roles or _LOOPBACK.fullmatch(headers.get("host", "localhost"))):
+            raise HTTPException(403, "Without API keys, the host must be localhost or 127.0.0.1.")
+        if not scope["path"].startswith("/v1/"):
+            return
+        if _is_foreign(headers):
+            raise HTTPException(403, "A page from another origin may not use this API.")
+        scope["roles"] = self._roles_of(headers) if self._roles else {READ, WRITE, ADMIN}
+        is_post = scope["method"] == "POST"
+        require(scope, WRITE if is_post and scope["path"] != "/v1/choice" else READ)
+        if is_post:
+            if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+                raise HTTPException(413, _TOO_LARGE)
+            if not headers.get("content-type", "").lower().startswith("application/json"):
+                raise HTTPException(415, "Send the header Content-Type: application/json.")
+
+    def _roles_of(self, headers: Headers) -> set[str]:
+        scheme, _, key = headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and (roles := self._roles.get(_digest(key.strip()))):
+            return roles
+        challenge = {"WWW-Authenticate": "Bearer"}
+        raise HTTPException(401, "Send a valid API key, as Authorization: Bearer KEY.", challenge)
+
+
+def require(scope: Scope, role: str) -> None:
+    if role not in scope["roles"]:
+        raise HTTPException(403, f"This needs one of the {role} keys.")
+
+
+def _is_foreign(headers: Headers) -> bool:
+    if site := headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != headers.get("host")
+
+
+def _digest(key: str) -> bytes:
+    """Looking this up takes a time that says nothing of the key."""
+    return hashlib.sha256(key.encode()).digest()

@@ -1,0 +1,108 @@
+"""Routes that look results up. Ids go in the query, where any character survives."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, Field
+
+from reputed import plans
+from reputed.choice import MAX_CANDIDATES, MAX_MEMBERS
+from reputed.events import DEFAULT_CATEGORY, MAX_ID_LENGTH, Id
+from reputed.lookup import AsyncLookup, Lookup
+from reputed.names import Rule
+from reputed.pipeline import Pipeline
+from reputed.reads import NO_CATEGORY
+from reputed.results import (
+    Alert,
+    Category,
+    Choice,
+    Explanation,
+    Grade,
+    GradeChange,
+    Recommendation,
+)
+from stream_app.api import browsing
+from stream_app.api.browsing import Details, Listing
+
+MAX_PAGE = 1_000
+Name = Annotated[str, Query(min_length=1, max_length=MAX_ID_LENGTH)]
+Count = Annotated[int, Query(ge=1, le=MAX_PAGE)]
+Offset = Annotated[int, Query(ge=0, le=1_000_000_000)]
+
+
+class Group(BaseModel):
+    members: Annotated[list[Id], Field(max_length=MAX_MEMBERS)]
+    candidates: Annotated[list[Id], Field(max_length=MAX_CANDIDATES)] | None = None
+    category: Id = DEFAULT_CATEGORY
+    rule: Rule = "ranked-pairs"
+
+
+def result_routes(lookup: AsyncLookup, chooser: Lookup) -> APIRouter:
+    """A choice computes for a while, so it runs on a thread, with the `chooser`."""
+    router = APIRouter(prefix="/v1", tags=["results"])
+
+    @router.get("/grades")
+    async def grades(
+        service: Annotated[list[str], Query(min_length=1, max_length=MAX_PAGE)],
+        category: Name = DEFAULT_CATEGORY,
+    ) -> dict[str, Grade | None]:
+        """Repeat `service` for a page of them. Null means no grade."""
+        return await lookup.grades(service, category)
+
+    @router.get("/top")
+    async def top(
+        category: Name = DEFAULT_CATEGORY, count: Count = 10, offset: Offset = 0
+    ) -> list[Listing]:
+        """Rated services by `low`, best first."""
+        return await lookup.run(category, browsing.top(count, offset))
+
+    @router.get("/search")
+    async def search(
+        text: Name, category: Name = DEFAULT_CATEGORY, count: Count = 50
+    ) -> list[Listing]:
+        """By part of the id or the name."""
+        return await lookup.run(category, browsing.search(text, count))
+
+    @router.get("/service")
+    async def details(service: Name, category: Name = DEFAULT_CATEGORY) -> Details:
+        return await lookup.run(category, browsing.details(service))
+
+    @router.get("/explanation")
+    async def explanation(service: Name, category: Name = DEFAULT_CATEGORY) -> Explanation:
+        return (await details(service, category)).explanation
+
+    @router.get("/history")
+    async def history(service: Name, category: Name = DEFAULT_CATEGORY) -> list[GradeChange]:
+        """Its last 20 changes of grade, newest first."""
+        return await lookup.history(service, category)
+
+    @router.get("/recommendations")
+    async def recommendations(
+        user: Name, category: Name = DEFAULT_CATEGORY
+    ) -> list[Recommendation]:
+        return await lookup.recommendations(user, category)
+
+    @router.post("/choice")
+    def choice(group: Group) -> Choice:
+        return chooser.choose(group.members, group.candidates, group.category, group.rule)
+
+    @router.get("/alerts")
+    async def alerts(category: str | None = None, count: Count = 100) -> list[Alert]:
+        """The newest first, by default of all categories."""
+        return await lookup.run(NO_CATEGORY, plans.alerts(count, category))
+
+    @router.get("/categories")
+    async def categories(count: Count = 100, offset: Offset = 0) -> list[Category]:
+        """Those with the most ratings first."""
+        return await lookup.categories(count, offset)
+
+    @router.get("/to-label")
+    async def to_label(category: Name = DEFAULT_CATEGORY) -> list[Listing]:
+        """The services whose labels would teach the profile model most."""
+        return await lookup.run(category, browsing.to_label())
+
+    @router.get("/status")
+    async def status() -> Pipeline:
+        return await lookup.run(NO_CATEGORY, plans.pipeline())
+
+    return router

@@ -1,0 +1,58 @@
+"""The API's connection to Kafka, made when first needed and again after any failure."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+import polars as pl
+
+from reputed.errors import UnavailableError
+from stream_app.codec.layouts import Layout
+from stream_app.kafka.bulk import send_home
+from stream_app.kafka.outbox import Outbox
+from stream_app.settings import Settings
+
+_PATIENCE_SECONDS = 4
+
+
+class Sender:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._connecting = settings, asyncio.Lock()
+        self._outbox: Outbox | None = None
+        self._closing: set[asyncio.Task[None]] = set()
+
+    async def send(self, layout: Layout, events: pl.DataFrame) -> None:
+        """Return once Kafka has them all."""
+        async with self._connected() as outbox:
+            await send_home(outbox, await outbox.partitions(layout.name), layout, events)
+
+    async def check(self) -> None:
+        async with self._connected() as outbox:
+            if not await outbox.is_answering():
+                raise TimeoutError
+
+    async def close(self) -> None:
+        self._drop(self._outbox)
+        await asyncio.gather(*self._closing)
+
+    @contextlib.asynccontextmanager
+    async def _connected(self) -> AsyncIterator[Outbox]:
+        outbox = None
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                async with self._connecting:
+                    if not self._outbox:
+                        fresh = Outbox(self._settings, compress=True, patience=_PATIENCE_SECONDS)
+                        self._outbox = await fresh.__aenter__()
+                    outbox = self._outbox
+                yield outbox
+        except (TimeoutError, UnavailableError) as error:
+            self._drop(outbox)
+            silent = f"Kafka at {self._settings.kafka} is not answering."
+            raise UnavailableError(str(error) or silent) from None
+
+    def _drop(self, outbox: Outbox | None) -> None:
+        if outbox and outbox is self._outbox:
+            self._outbox = None
+            self._closing.add(task := asyncio.create_task(outbox.__aexit__()))
+            task.add_done_callback(self._closing.discard)

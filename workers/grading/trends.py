@@ -1,0 +1,35 @@
+"""How each service's plain average and its score came about, on a few of its days.
+
+The score on a day comes from the ratings up to then, weighed with what is known now.
+"""
+
+import numpy as np
+
+from workers.arrays import Floats, Ints, kernel
+from workers.grading.model import Scores
+from workers.ratings import Ratings
+
+POINTS = 12
+
+
+def trends(ratings: Ratings, scores: Scores) -> tuple[Ints, Ints, Floats, Floats]:
+    """For each point, in order: its service, its day, the average and the score or NaN."""
+    ends = _ends(ratings.starts, ratings.day)
+    average = ratings.sums_before(ratings.score, ends) / (ends - ratings.starts[:-1, None])
+    score = scores.running(ends) if scores.running else np.full(ends.shape, np.nan)
+    day = ratings.day[ends - 1]
+    kept = (np.diff(day, prepend=0) > 0) & (day[:, :1] < day[:, -1:])
+    return np.nonzero(kept)[0], day[kept], average[kept], score[kept]
+
+
+@kernel
+def _ends(starts: Ints, day: Ints) -> Ints:
+    """The points lie closer together towards the present."""
+    ends = np.empty((len(starts) - 1, POINTS), np.int64)
+    for service in range(len(ends)):
+        days = day[starts[service] : starts[service + 1]]
+        first = days[np.searchsorted(days[:-1], 1)]
+        for point in range(POINTS):
+            back = (days[-1] - first) * (POINTS - 1 - point) ** 2 // (POINTS - 1) ** 2
+            ends[service, point] = starts[service] + np.searchsorted(days, days[-1] - back + 1)
+    return ends
