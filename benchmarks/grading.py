@@ -1,23 +1,16 @@
-"""The quality of the grades on MovieLens 100K, the time of `smst`, and very lopsided categories.
+"""The quality of the grades on MovieLens 100K, and the time of `smst`.
 
 python -m benchmarks.grading
 """
 
-import resource
 import time
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import polars as pl
 from scipy.stats import spearmanr
 
-from benchmarks import datasets, workload
-from stream_app.codec.layouts import RATINGS
-from stream_app.engine.ledger import Ledger
-from stream_app.engine.offline import feed, grade_all
-from stream_app.engine.warm_up import warm_up
-from stream_app.settings import Settings
+from benchmarks import datasets
 from workers.evaluation.accuracy import held_out
 from workers.evaluation.agreement import ari_star
 from workers.grading.methods import METHODS, grade
@@ -61,28 +54,6 @@ def smst_time() -> None:
     print(f"smst, 500 raters by 50 services: {np.median(times):.2f} s")
 
 
-def lopsided() -> None:
-    settings = Settings()
-    warm_up(settings)
-    ledger = Ledger(settings)
-    ordinary = workload.ratings(2_050_000, 500_000, 200_000)
-    one_user = ordinary[:50_000].with_columns(
-        user_id=pl.lit("tireless"), service_id=pl.format("service-{}", pl.int_range(50_000))
-    )
-    steps = {"2,000,000 ratings": ordinary[50_000:], "50,000 more": ordinary[:50_000]}
-    for name, ratings in (steps | {"50,000 from one user": one_user}).items():
-        events, started = workload.as_events(ratings), time.perf_counter()
-        feed(ledger, RATINGS, events)
-        print(f"apply {name}: {time.perf_counter() - started:.2f} s")
-    started = time.perf_counter()
-    services = len(grade_all(ledger, settings, explain=True).records)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(
-        f"refresh {services:,} services: {time.perf_counter() - started:.1f} s, peak {peak:.0f} MB"
-    )
-
-
 if __name__ == "__main__":
-    lopsided()
     smst_time()
     quality()

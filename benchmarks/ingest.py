@@ -1,139 +1,138 @@
-"""From a backlog in Kafka to grades in Redis, beside a stock Faust agent; then the delay from
-sending a rating to seeing it, on top of that backlog. Default settings throughout.
+"""From Kafka to Redis with default settings, beside peers that only keep a running average."""
 
-python -m benchmarks.ingest [--events N] [--peer-seconds S] [--key user_id]
-"""
-
-import argparse
+import contextlib
 import json
+import os
 import subprocess
 import sys
-import threading
 import time
-from pathlib import Path
 
-import numpy as np
-import polars as pl
-from redis import Redis
+import psutil
 
 from benchmarks import workload
-from stream_app.local.stack import worker_process
-from stream_app.settings import Settings
+from benchmarks.peers.environments import answer, command, kafka_streams
+from benchmarks.report import Row
+from benchmarks.watching import Drain, live_delays
 
-RATE = 10_000
-_TICK = 0.01
-_PATIENCE_SECONDS = 600
+EVENTS = 5_000_000
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=5_000_000)
-    parser.add_argument("--peer-seconds", type=float, default=3600, help="0 skips the peer")
-    parser.add_argument("--live-seconds", type=int, default=70, help="0 skips the delay")
-    parser.add_argument("--key", choices=("category", "user_id"), default="category")
-    arguments = parser.parse_args()
-    everything = workload.ratings(arguments.events + RATE * arguments.live_seconds, 500_000, 20_000)
-    backlog, live = everything[: arguments.events], everything[arguments.events :]
+def usual(count=EVENTS):
+    return workload.ratings(count, 500_000, 20_000)
 
+
+def per_second(rate):
+    return f"{round(rate, -3):,.0f}/s"
+
+
+@contextlib.contextmanager
+def backlog_of(frame, key="category", **options):
     with workload.servers() as (stack, directory):
-        settings, redis = stack.settings, workload.redis(stack.settings)
-        workload.produce(settings, backlog, arguments.key)
-        worker = worker_process(settings, directory / "worker.log")
-        worker.start()
-        try:
-            worker.wait_until_ready()
-            seconds = seconds_to_drain(redis, settings, backlog)
-            ours = len(backlog) / seconds
-            print(f"reputed: {len(backlog):,} events in {seconds:.1f} s, {ours:,.0f} a second")
-            if len(live):
-                delays = live_delays(redis, settings, backlog, live)
-                p50, p99, most = np.percentile(delays, [50, 99, 100]) * 1000
-                print(
-                    f"delay at {RATE:,} a second, {len(delays):,} samples: "
-                    f"median {p50:.0f} ms, p99 {p99:.0f} ms, longest {most:.0f} ms"
-                )
-        finally:
-            worker.stop()
-        if arguments.peer_seconds:
-            seen, seconds = stock_faust(settings, len(backlog), arguments.peer_seconds, directory)
-            print(f"stock Faust: {seen:,.0f} in {seconds:.1f} s, {seen / seconds:,.0f} a second")
-            print(f"ratio: {ours * seconds / seen:.1f}")
+        workload.produce(stack.settings, frame, key, workload.producer(stack.settings, **options))
+        yield stack.settings, directory
 
 
-def seconds_to_drain(redis: Redis, settings: Settings, backlog: pl.DataFrame) -> float:
-    started = time.perf_counter()
-    wanted = dict(backlog["service_id"].value_counts().iter_rows())
-    key = settings.names.key(workload.CATEGORY, "grades")
-    # One service is watched cheaply, and all are checked once it is right.
-    last = backlog["service_id"][-1]
-    while time.perf_counter() - started < _PATIENCE_SECONDS:
-        if _count(redis.hget(key, last)) == wanted[last]:
-            records = redis.hgetall(key)
-            seconds = time.perf_counter() - started
-            if {service: _count(record) for service, record in records.items()} == wanted:
-                return seconds
-        time.sleep(0.05)
-    raise TimeoutError("Redis never had the right counts")
+def rate_of(frame, settings, directory):
+    drain = Drain(settings, frame)
+    with workload.worker(settings, directory):
+        return len(frame) / drain.seconds()
 
 
-def live_delays(
-    redis: Redis, settings: Settings, backlog: pl.DataFrame, live: pl.DataFrame, rate: int = RATE
-) -> list[float]:
-    """One rating of each hundred is watched until its service's count includes it."""
-    counts = pl.concat([backlog, live]).select(pl.int_range(1, pl.len() + 1).over("service_id"))
-    counts, services = counts.to_series()[len(backlog) :], live["service_id"]
-    messages, step = workload.messages(live), int(rate * _TICK)
-    client, topic = workload.producer(settings), settings.names.topic("ratings")
-    sent: list[tuple[str, int, float]] = []
-
-    def send() -> None:
-        started = time.perf_counter()
-        for first in range(0, len(messages), step):
-            due = started + first / rate
-            time.sleep(max(0, due - time.perf_counter()))
-            for message in messages[first : first + step]:
-                client.produce(topic, message, workload.CATEGORY)
-            client.poll(0)
-            sent.append((services[first], counts[first], due))
-        client.flush()
-
-    sender = threading.Thread(target=send)
-    sender.start()
-    key, delays, waiting = settings.names.key(workload.CATEGORY, "grades"), [], []
-    while sender.is_alive() or sent or waiting:
-        waiting += [sent.pop(0) for _ in range(len(sent))]
-        records = redis.hmget(key, [service for service, _, _ in waiting]) if waiting else []
-        now, still = time.perf_counter(), []
-        for (service, count, due), record in zip(waiting, records, strict=True):
-            if _count(record) >= count:
-                delays.append(now - due)
-            elif now - due > _PATIENCE_SECONDS:
-                raise TimeoutError(f"a rating of {service} never showed")
-            else:
-                still.append((service, count, due))
-        waiting = still
-        time.sleep(0.02)
-    return delays
-
-
-def stock_faust(settings: Settings, events: int, limit: float, directory: Path) -> list[float]:
-    arguments = [
-        settings.kafka,
-        settings.names.topic("ratings"),
-        events,
-        limit,
-        directory / "faust",
-    ]
-    command = [sys.executable, "-m", "benchmarks.stock_faust", *map(str, arguments)]
-    output = subprocess.run(
-        command, capture_output=True, text=True, check=True, timeout=limit + 120
+def _against_peers(work, ours, settings, ids):
+    where = settings.kafka, settings.names.topic("ratings"), EVENTS
+    java = EVENTS / answer(kafka_streams(), *where)
+    pathway = EVENTS / answer(command("pathway_average"), *where, ids)
+    ratio = ours / max(java, pathway)
+    peers = f"Kafka Streams {per_second(java)}, Pathway {per_second(pathway)}"
+    return Row(
+        work, f"{per_second(ours)}, {ratio:.2f} times. {peers}", "2 times the faster", ratio / 2
     )
-    return [float(number) for number in output.stdout.splitlines()[-1].split()]
 
 
-def _count(record: str | None) -> int:
-    return json.loads(record)["ratings"] if record else 0
+def _file_grades(frame, directory):
+    frame.write_parquet(path := directory / "ratings.parquet")
+    grade = [sys.executable, "-m", "stream_app", "grade", path, "--format=json"]
+    rows = json.loads(subprocess.check_output(grade))
+    return {row.pop("service_id"): row for row in rows if row.pop("category")}
 
 
-if __name__ == "__main__":
-    main()
+def backlogs():
+    frame = usual()
+    with backlog_of(frame) as (settings, directory):
+        wanted, drain = _file_grades(frame, directory), Drain(settings, frame)
+        redis, key = workload.redis(settings), settings.names.key(workload.CATEGORY, "grades")
+
+        def equal(services):
+            records = zip(services, redis.hmget(key, services), strict=True)
+            return all(json.loads(record) == wanted[service] for service, record in records)
+
+        with workload.worker(settings, directory):
+            seconds, some = drain.seconds(), list(wanted)[::200]
+            exact = seconds + workload.wait_for(lambda: equal(some) and equal(list(wanted)))
+        first = EVENTS / seconds
+        yield _against_peers("Ingest: five million ratings", first, settings, "str")
+        topic = settings.names.topic("ratings")
+        quix = EVENTS / answer(command("quix_average"), settings.kafka, topic, EVENTS)
+        result = f"{first / quix:.1f} times its {per_second(quix)}"
+        yield Row("The same, beside Quix Streams", result, "6 times", first / quix / 6)
+        result = f"{exact:.1f} s, against {seconds:.1f} s for the counts"
+        yield Row("Until Redis equals `grade`", result, "1.5 times as long", 1.5 * seconds / exact)
+    with backlog_of(rich := workload.rich(frame)) as (settings, directory):
+        ours = rate_of(rich, settings, directory)
+        yield _against_peers("With ISO times, aspects and text", ours, settings, "int")
+    for work, events, parts, options in (
+        ("Over 2,000 categories", workload.spread(frame, 2_000), 2, {}),
+        ("Written in batches of five", frame, 2, {"batch.num.messages": 5}),
+        ("Transactions", workload.transactions(frame), 2, {}),
+        ("Keyed by user, and so forwarded", frame, 3, {"key": "user_id"}),
+    ):
+        with backlog_of(events, **options) as running:
+            share = rate_of(events, *running) / first
+        result = f"{per_second(share * first)}, {share:.2f} of the first row"
+        yield Row(work, result, f"1/{parts} of it", share * parts)
+
+
+def delay():
+    rate, seconds, before = 100_000, 75, 1_000_000
+    frame = usual(before + rate * seconds)
+    with backlog_of(frame[:before]) as (settings, directory):
+        workload.produce(settings, workload.transactions(frame[:200_000]))
+        settings = settings.model_copy(update={"profile_method": "dst"})
+        with workload.worker(settings, directory):
+            Drain(settings, frame[:before]).seconds()
+            redis = workload.redis(settings)
+            delays = sorted(live_delays(redis, settings, frame[:before], frame[before:], rate))
+    median, p99 = (delays[len(delays) * percent // 100] for percent in (50, 99))
+    result = f"Median {median:.2f} s, p99 {p99:.2f} s"
+    yield Row("From send to Redis at 100,000/s", result, "p99 0.5 s", 0.5 / p99)
+
+
+def second_worker():
+    frame = workload.spread(usual(), 60)
+    (one, _), (two, servers) = (_pinned(frame, count) for count in (1, 2))
+    result = f"{one / two:.2f} times one. Kafka and Redis took {servers:.0%} of the cores"
+    yield Row("A second worker", result, "1.6 times, less that", one / two / (1.6 * (1 - servers)))
+
+
+def _pinned(frame, count):
+    """An open transaction holds the backlog back until the workers have shared the partitions."""
+    with workload.servers() as (stack, directory), contextlib.ExitStack() as workers:
+        client = workload.producer(
+            stack.settings, **{"transactional.id": "backlog", "transaction.timeout.ms": 600_000}
+        )
+        client.init_transactions()
+        client.begin_transaction()
+        workload.produce(stack.settings, frame, client=client)
+        for core in sorted(os.sched_getaffinity(0))[:count]:
+            pin = "taskset", "-c", str(core)
+            workers.enter_context(workload.worker(stack.settings, directory, str(core), pin))
+        drain, servers = (
+            Drain(stack.settings, frame),
+            [psutil.Process(c.pid) for c in stack.children],
+        )
+        time.sleep(5)
+        before = sum(sum(server.cpu_times()[:2]) for server in servers)
+        client.commit_transaction()
+        seconds = drain.seconds()
+        spent = sum(sum(server.cpu_times()[:2]) for server in servers) - before
+        return seconds, spent / (count * seconds)

@@ -1,15 +1,13 @@
 """Lists for 500,000 users over 50,000 services in one worker, while new ratings keep coming."""
 
 import json
-import re
 import threading
 import time
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks import workload
-from benchmarks.ingest import live_delays, seconds_to_drain
+from benchmarks.watching import Drain, live_delays
 from stream_app.local.stack import worker_process
 
 RATINGS, RATE, SECONDS = 5_000_000, 1_000, 200
@@ -48,14 +46,14 @@ def main():
         try:
             worker.wait_until_ready()
             started, watcher = time.perf_counter(), threading.Thread(target=watch)
-            seconds_to_drain(redis, settings, backlog)
+            Drain(settings, backlog).seconds()
             watcher.start()
             delays = live_delays(redis, settings, backlog, live, RATE)
             watcher.join()
-            peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{worker.pid}/status").read_text())[1]
+            peak = workload.peak_gigabytes(worker.pid)
         finally:
             worker.stop()
-    print(f"{users:,} lists after {done[0]:.0f} s, in {int(peak) / 1e6:.1f} GB")
+    print(f"{users:,} lists after {done[0]:.0f} s, in {peak:.1f} GB")
     print(
         "Grades meanwhile: median {:.2f} s, p99 {:.2f} s".format(*np.percentile(delays, [50, 99]))
     )

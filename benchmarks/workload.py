@@ -1,6 +1,7 @@
-"""The ratings that the speed benchmarks use, and a librdkafka producer for them."""
+"""What the speed benchmarks share: events, a librdkafka producer, servers and a worker."""
 
 import contextlib
+import re
 import tempfile
 import time
 from collections.abc import Iterator
@@ -12,7 +13,8 @@ from confluent_kafka import Producer
 from redis import Redis
 
 from stream_app.codec.layouts import RATINGS
-from stream_app.local.stack import Stack, local_stack
+from stream_app.local.servers import Child
+from stream_app.local.stack import Stack, local_stack, worker_process
 from stream_app.settings import Settings
 
 CATEGORY = "shops"
@@ -55,25 +57,55 @@ def messages(frame: pl.DataFrame) -> list[str]:
     return frame.select(pl.struct(pl.all()).struct.json_encode()).to_series().to_list()
 
 
-def producer(settings: Settings) -> Producer:
-    return Producer(
-        {
-            "bootstrap.servers": settings.kafka,
-            "compression.type": "lz4",
-            "partitioner": "murmur2_random",
-            "linger.ms": 5,
-        }
+def rich(frame: pl.DataFrame) -> pl.DataFrame:
+    """With ISO times, integer ids, three aspects and 300 characters of text."""
+    random = np.random.default_rng(1)
+    words = ["".join(random.choice([*"etaoinshrdlucmfw"], n)) for n in random.integers(2, 9, 3000)]
+    zipf = 1 / np.arange(1, 3001)
+    phrases = pl.Series(
+        " ".join(row)[:60] for row in random.choice(words, (50_000, 30), p=zipf / zipf.sum())
     )
+    aspects = {name: random.integers(1, 6, len(frame)) for name in ("speed", "care", "value")}
+    return frame.with_columns(
+        pl.col("user_id", "service_id").str.extract(r"(\d+)").cast(pl.Int64),
+        time=pl.from_epoch("time").dt.strftime("%FT%TZ"),
+        aspects=pl.DataFrame(aspects).to_struct(),
+        text=pl.concat_str(
+            phrases.gather(random.integers(0, 50_000, len(frame))) for _ in range(5)
+        ),
+    )
+
+
+def spread(frame: pl.DataFrame, categories: int) -> pl.DataFrame:
+    return frame.with_columns(
+        category=pl.format("kind-{}", pl.col("service_id").hash() % categories)
+    )
+
+
+def transactions(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(
+        transaction_id=pl.format("order-{}", pl.int_range(pl.len())),
+        outcome=pl.when(pl.col("score") > 1)
+        .then(pl.lit("completed"))
+        .otherwise(pl.lit("refunded")),
+        amount=(pl.col("user_id").hash() % 10_000) / 100,
+    ).drop("score")
+
+
+def producer(settings: Settings, **options) -> Producer:
+    usual = {"compression.type": "lz4", "partitioner": "murmur2_random", "linger.ms": 5}
+    return Producer({"bootstrap.servers": settings.kafka, **usual, **options})
 
 
 def redis(settings: Settings) -> Redis:
     return Redis.from_url(settings.redis.get_secret_value(), decode_responses=True)
 
 
-def produce(settings: Settings, frame: pl.DataFrame, key: str = "category") -> None:
-    client, topic = producer(settings), settings.names.topic("ratings")
+def produce(settings: Settings, frame: pl.DataFrame, key="category", client=None) -> None:
+    client = producer(settings) if client is None else client
+    topic = settings.names.topic("transactions" if "outcome" in frame else "ratings")
     for part in frame.iter_slices(50_000):
-        for message, message_key in zip(messages(part), part[key], strict=True):
+        for message, message_key in zip(messages(part), part[key].to_list(), strict=True):
             client.produce(topic, message, message_key)
         client.flush()
 
@@ -85,3 +117,29 @@ def servers() -> Iterator[tuple[Stack, Path]]:
         local_stack(Settings(), Path(directory), 0, 0, with_worker=False) as stack,
     ):
         yield stack, Path(directory)
+
+
+@contextlib.contextmanager
+def worker(settings: Settings, directory: Path, name="worker", prefix=()) -> Iterator[Child]:
+    child = worker_process(settings, directory / f"{name}.log")
+    child.command = [*prefix, *child.command]
+    child.start()
+    try:
+        child.wait_until_ready()
+        yield child
+    finally:
+        child.stop(kill=True)
+
+
+def peak_gigabytes(pid: int) -> float:
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1e6
+
+
+def wait_for(condition, every=0.02, patience=900) -> float:
+    """The seconds that it took."""
+    started = time.perf_counter()
+    while not condition():
+        if time.perf_counter() - started > patience:
+            raise TimeoutError
+        time.sleep(every)
+    return time.perf_counter() - started

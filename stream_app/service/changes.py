@@ -58,14 +58,14 @@ class Changes:
             yield from _writes(rows["code"], parts)
         if graded.lists is not None:
             rated = records.filter(pl.col("ratings") > 0).select("service", "code", "service_id")
-            lists = graded.lists.join(rated, on="service").sort("code")
-            digest = lists.select(*_LISTS).hash_rows()
-            lists = lists.filter(self._differs("lists", lists["service"].to_numpy(), digest))
-            parts = {("HSET", part): [lists["service_id"], lists[part]] for part in _LISTS}
-            yield from _writes(lists["code"], parts)
+            rows = graded.lists.join(rated, on="service").sort("code")
+            digest = rows.select(_LISTS).hash_rows()
+            rows = rows.filter(self._differs("lists", rows["service"].to_numpy(), digest))
+            parts = {("HSET", part): [rows["service_id"], rows[part]] for part in _LISTS}
+            yield from _writes(rows["code"], parts)
         if histories:
-            codes, names, lists = map(pl.Series, zip(*sorted(histories), strict=True))
-            yield from _writes(codes, {("HSET", "history"): [names, lists]})
+            codes, names, entries = map(pl.Series, zip(*sorted(histories), strict=True))
+            yield from _writes(codes, {("HSET", "history"): [names, entries]})
 
     def _differs(self, what: str, services: Ints, hashes: pl.Series) -> Flags:
         digest = hashes.to_numpy() | np.uint64(1)

@@ -27,7 +27,7 @@ from workers.grading.model import TooLargeError
 
 log = logging.getLogger(__name__)
 
-_RECLAIM_SECONDS = 0.5
+_RECLAIM_SECONDS, _SLOW_SECONDS = 0.5, 2
 _CLAIMS_PER_CHECK = 1_000
 
 
@@ -98,7 +98,9 @@ class Partition:
             return False
         job = self._grader.prepare_refresh(plan.categories, plan.trained, plan.refitted)
         refresh = await asyncio.to_thread(job)
-        self.schedule.ran(plan, refresh, time.monotonic() - started)
+        self.schedule.ran(plan, refresh, took := time.monotonic() - started)
+        if took > _SLOW_SECONDS:
+            log.info("Refreshed %d categories in %.1f s", len(plan.categories), took)
         self.counsel.learn_from(refresh, plan.refitted)
         self._round, self._finished = plan, refresh
         return True

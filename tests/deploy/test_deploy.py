@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import httpx
+import pytest
 
 from stream_app.local.install import install_package, install_programs
 from stream_app.local.servers import LOOPBACK, Child, free_port, kafka_node, redis_server
@@ -18,16 +19,18 @@ ROOT = Path(__file__).parents[2]
 KEY = "an-admin-key-0123456789"
 
 
-def promtool(*arguments, **options):
-    subprocess.run([install_package("prometheus") / "promtool", *arguments], check=True, **options)
+@pytest.fixture
+def promtool(program):
+    path = program("promtool")
+    return lambda *arguments, **options: subprocess.run([path, *arguments], check=True, **options)
 
 
-def test_the_alert_rules_fire_when_they_should():
+def test_the_alert_rules_fire_when_they_should(promtool):
     promtool("check", "config", ROOT / "deploy/prometheus/prometheus.yml")
     promtool("test", "rules", Path(__file__).with_name("alerts_test.yml"))
 
 
-def test_the_compose_file_works_without_its_containers(tmp_path):
+def test_the_compose_file_works_without_its_containers(tmp_path, promtool):
     compose = next(install_package("docker-compose").parent.rglob("docker-compose"))
     environment = os.environ | {"REPUTED_ADMIN_KEYS": KEY, "REPUTED_STATE": str(tmp_path)}
     config = subprocess.check_output(

@@ -1,0 +1,111 @@
+"""Very large and very lopsided categories."""
+
+import time
+
+import numpy as np
+import polars as pl
+
+from benchmarks import workload
+from benchmarks.ingest import backlog_of
+from benchmarks.report import Row
+from benchmarks.watching import Drain
+from stream_app.codec.layouts import RATINGS
+from stream_app.engine.advice.offline import fitted_advisor, recommend
+from stream_app.engine.ledger import Ledger
+from stream_app.engine.offline import feed, grade_all
+from stream_app.engine.warm_up import warm_up, warm_up_advice
+from stream_app.settings import Settings
+
+
+def restart():
+    frame = workload.ratings(10_000_001, 1_000_000, 20_000)
+    with backlog_of(frame[:-1]) as (settings, directory):
+        with workload.worker(settings, directory) as worker:
+            Drain(settings, frame[:-1]).seconds()
+            worker.stop()
+        workload.produce(settings, frame[-1:])
+        drain, started = Drain(settings, frame), time.perf_counter()
+        with workload.worker(settings, directory):
+            drain.seconds()
+            seconds = time.perf_counter() - started
+    yield Row("Restart with ten million ratings", f"Fresh in {seconds:.1f} s", "10 s", 10 / seconds)
+
+
+def fifty_million():
+    frame = workload.ratings(50_000_000, 5_000_000, 100_000)
+    with backlog_of(frame) as (settings, directory):
+        drain, redis, total = Drain(settings, frame), workload.redis(settings), len(frame)
+        del frame
+        with workload.worker(settings, directory) as worker:
+            seconds = drain.seconds()
+            sizes, key = settings.names.sizes, settings.names.key(workload.CATEGORY, "segments")
+            workload.wait_for(lambda: redis.zscore(sizes, workload.CATEGORY) == total)
+            workload.wait_for(lambda: redis.hlen(key) > 100_000, 1)
+            peak = workload.peak_gigabytes(worker.pid)
+            worker.stop()
+        stored = sum(path.stat().st_size for path in (directory / "state").rglob("*.parquet"))
+        log = (directory / "worker.log").read_text().splitlines()
+        refresh = max(float(line.split()[-2]) for line in log if "Refreshed" in line)
+        used = {
+            part: redis.memory_usage(key, 0) / redis.hlen(key)
+            for part in (
+                "grades",
+                "explanations",
+                "alike",
+                "trends",
+                "recommendations",
+                "members",
+                "segments",
+            )
+            for key in [settings.names.key(workload.CATEGORY, part)]
+        }
+    yield Row(
+        "One category of 50 million ratings, by five million users",
+        f"Ingest {seconds:.0f} s, refresh {refresh:.0f} s, peak {peak:.1f} GB, "
+        f"checkpoint {stored / 1e9:.2f} GB",
+    )
+    service, user = (sum(list(used.values())[parts]) for parts in (slice(4), slice(4, None)))
+    yield Row("The same, in Redis", f"{service:,.0f} bytes a service, {user:,.0f} a user")
+
+
+def _seconds(frame, settings):
+    """To apply, to refresh, and to fit and make every list."""
+    ledger, events, marks = Ledger(settings), workload.as_events(frame), [time.perf_counter()]
+    for step in (
+        lambda: feed(ledger, RATINGS, events),
+        lambda: grade_all(ledger, settings, explain=True),
+        lambda: recommend(ledger, fitted_advisor(ledger, settings), np.arange(len(ledger.users))),
+    ):
+        step()
+        marks.append(time.perf_counter())
+    return np.diff(marks)
+
+
+def lopsided():
+    warm_up(settings := Settings())
+    warm_up_advice(settings)
+    base, row = workload.ratings(1_000_000, 100_000, 20_000), pl.int_range(pl.len())
+    ring = {
+        "user_id": pl.format("ring-{}", row // 10),
+        "service_id": pl.format("service-{}", 500 + row % 10),
+    }
+    for work, count, columns in (
+        (
+            "A service with a million ratings",
+            10**6,
+            {"user_id": pl.format("user-{}", row), "service_id": pl.lit("huge")},
+        ),
+        (
+            "A user with 100,000",
+            10**5,
+            {"user_id": pl.lit("tireless"), "service_id": pl.format("service-{}", row)},
+        ),
+        ("A ring of 10,000 accounts", 10**5, ring | {"score": pl.lit(5, pl.Int64)}),
+    ):
+        usual, large = (
+            _seconds(pl.concat([base, base.tail(size).with_columns(**columns)]), settings)
+            for size in (count // 10, count)
+        )
+        steps = zip(("apply", "refresh", "lists"), usual, large, strict=True)
+        result = ", ".join(f"{name} {a:.1f} to {b:.1f} s" for name, a, b in steps)
+        yield Row(f"{work}, among a million others", f"From a tenth of that size: {result}")
