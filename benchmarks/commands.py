@@ -93,7 +93,7 @@ def recommend():
         rows, ours = pl.read_csv(output), seconds_of(*command)
     lists = np.full((own.users, 10), -1)
     lists[rows["user_id"], rows["rank"] - 1] = rows["service_id"]
-    # Its defaults, and two settings of the kind that its docs advise. The most accurate is the peer.
+    # Its defaults, and two more settings. The most accurate is the peer.
     tried = als(rest, [(100, 0.01, 1), (64, 0.05, 2), (32, 20, 4)])
     theirs, seconds = max((ndcg(np.array(r["lists"]), answers), r["seconds"]) for r in tried)
     result = f"{ours:.1f} s, {seconds / ours:.2f} times ALS"

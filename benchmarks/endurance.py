@@ -40,7 +40,9 @@ def mistakes():
         redis = workload.redis(settings)
         p99 = np.percentile(live_delays(redis, settings, real[:200_000], real[200_000:], 1_000), 99)
         shown, peak = redis.scard(settings.names.categories), workload.peak_gigabytes(worker.pid)
-    result = f"In the next minute, a real one has a p99 of {p99:.1f} s and {shown:,} get grades. {peak:.1f} GB"
+    result = (
+        f"In a minute, {shown:,} are graded and a real one has a p99 of {p99:.1f} s. {peak:.1f} GB"
+    )
     yield Row("100,000 mistyped categories", result)
 
 
@@ -71,8 +73,10 @@ def overload():
     memory, records = zip(*seen, strict=True)
     yield Row(
         "Overload for three minutes",
-        f"Producers at {sum(sent) / applied:.0f} times its pace. {max(memory[:90]):.1f} GB at most in the "
-        f"first half and {max(memory[90:]):.1f} in the second; a grade moved {len(set(records))} times",
+        f"Producers at {sum(sent) / applied:.0f} times its pace. "
+        f"{max(memory[:90]):.1f} GB at most in the "
+        f"first half and {max(memory[90:]):.1f} in the second; "
+        f"a grade moved {len(set(records))} times",
     )
 
 
