@@ -6,6 +6,8 @@ from typing import Any
 from pydantic import ValidationError
 
 _QUOTED_CHARACTERS = 60
+# pydantic lists its errors all at once, each with a copy of its path.
+_MOST_DESCRIBED = 1_000
 # pydantic's own messages may quote their input whole.
 _MESSAGE_CHARACTERS = 250
 
@@ -40,10 +42,14 @@ class DeliveryError(UnavailableError):
 
 def describe(error: ValidationError, secret: Container[str] = ()) -> str:
     """Say on one line which fields are wrong and why, quoting none that is `secret`."""
+    if error.error_count() > _MOST_DESCRIBED:
+        return f"{error.title}: too many values are of the wrong type to list them"
     problems = []
     for problem in error.errors(include_url=False):
         field = ".".join(str(part)[:_QUOTED_CHARACTERS] for part in problem["loc"])
         message = problem["msg"].removeprefix("Value error, ")[:_MESSAGE_CHARACTERS]
+        if problem["type"] == "union_tag_not_found":
+            message = "type: Field required, such as service, label, preference or moderation"
         is_secret = field.partition(".")[0] in secret
         if field and not is_secret and problem["type"] not in ("missing", "extra_forbidden"):
             message += f", got {repr(problem['input'])[:_QUOTED_CHARACTERS]}"

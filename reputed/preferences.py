@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import product
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 MAX_ATTRIBUTES = 100
 MAX_VALUES = 1_000
@@ -15,7 +15,19 @@ Word = Annotated[str, Field(min_length=1, max_length=256)]
 Value = Word | bool | int | float
 Values = Annotated[list[Value], Field(max_length=MAX_VALUES)]
 Weights = Annotated[dict[Word, float], Field(max_length=MAX_VALUES)]
-Interests = Annotated[dict[Word, Value | Values | Weights], Field(max_length=MAX_VALUES)] | Values
+
+
+def _is_small(interests: object) -> object:
+    """Checked first, since each wrong value would cost several errors that repeat its key."""
+    groups = interests if isinstance(interests, dict) else {"": interests}
+    if any(len(str(name)) > 256 for name in groups):
+        raise ValueError("an attribute's name should have at most 256 characters")
+    if sum(len(v) if isinstance(v, list | dict) else 1 for v in groups.values()) > MAX_VALUES:
+        raise ValueError(f"should have at most {MAX_VALUES} values in all")
+    return interests
+
+
+Interests = Annotated[dict[Word, Value | Values | Weights] | Values, BeforeValidator(_is_small)]
 
 Offer = dict[str, tuple[str, ...]]
 """A service's values of each attribute, in plain form."""

@@ -19,7 +19,6 @@ from reputed.security import KafkaSecurity
 Sendable = Event | Mapping[str, Any]
 
 _CATALOG: TypeAdapter[Event] = TypeAdapter(CatalogEvent)
-_TOPICS: dict[type[Event], str] = {Rating: "ratings", Transaction: "transactions"}
 # Past this many unconfirmed events, `send` waits for Kafka.
 _MOST_PENDING = 20_000
 
@@ -42,7 +41,7 @@ class _Client:
             **(security or KafkaSecurity()).options(),
         }
         self._client: Any = None
-        self._pending: list[tuple[Event, Any]] = []
+        self._pending: list[tuple[Event, Any, threading.Thread]] = []
         self._lock = threading.RLock()
 
     def _records(self, events: Iterable[Sendable]) -> Iterator[tuple[Event, str, bytes]]:
@@ -54,7 +53,7 @@ class _Client:
             value = event.model_dump_json(exclude_none=True).encode()
             if len(value) > MAX_MESSAGE_BYTES:
                 raise InvalidEventError(f"the event is over the limit of {MAX_MESSAGE_BYTES} bytes")
-            yield event, self._names.topic(_TOPICS.get(type(event), "catalog")), value
+            yield event, self._names.topic(_kind(event)), value
 
     def _unavailable(self, topic: str, error: Exception) -> UnavailableError:
         return UnavailableError(f"Cannot send to {topic} on Kafka at {self._kafka}: {error}")
@@ -82,23 +81,29 @@ class Producer(_Client):
                 try:
                     client = self._client = self._client or self._connect()
                     home = home_partition(event.category, len(client.partitions_for(topic)))
-                    self._pending.append((event, client.send(topic, value, partition=home)))
+                    sent = client.send(topic, value, partition=home)
+                    self._pending.append((event, sent, threading.current_thread()))
                 except kafka.errors.KafkaError as error:
                     raise self._unavailable(topic, error) from error
             if len(self._pending) >= _MOST_PENDING:
                 self.flush()
 
     def flush(self) -> None:
-        """Return once Kafka has all that was sent, or raise `DeliveryError` with the rest."""
+        """Return once Kafka has all that was sent, or raise `DeliveryError` with the rest. The
+        failures of another thread are kept for it, while it lives."""
+        self._settle(set(threading.enumerate()) - {threading.current_thread()})
+
+    def _settle(self, others: set[threading.Thread]) -> None:
         with self._lock:
-            pending, self._pending = self._pending, []
-            if pending:
+            if self._pending:
                 self._client.flush()
-        self._report((event, sent.exception) for event, sent in pending)
+            failed = [entry for entry in self._pending if entry[1].exception]
+            self._pending = [entry for entry in failed if entry[2] in others]
+        self._report((event, sent.exception) for event, sent, by in failed if by not in others)
 
     def close(self) -> None:
         try:
-            self.flush()
+            self._settle(set())
         finally:
             if client := self._client:
                 self._client = None
@@ -164,7 +169,16 @@ class AsyncProducer(_Client):
         await self.close()
 
 
-def _parse(fields: Mapping[str, Any]) -> Event:
+def _kind(event: Event) -> str:
+    if isinstance(event, Rating):
+        return "ratings"
+    return "transactions" if isinstance(event, Transaction) else "catalog"
+
+
+def _parse(fields: object) -> Event:
+    if not isinstance(fields, Mapping):
+        kind = type(fields).__name__
+        raise InvalidEventError(f"expected an event or a dict, got {kind}; for many, send(*events)")
     try:
         if "type" in fields:
             return _CATALOG.validate_python(dict(fields))

@@ -33,7 +33,9 @@ def _lines(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     finished = threading.Event()
 
     def report() -> None:
-        while not finished.wait(_LOG_SECONDS):
+        pause = _LOG_SECONDS
+        while not finished.wait(pause):
+            pause = min(2 * pause, 60)
             share = f" {sum(amounts) / total:.0%}" if total else ""
             print(f"{label}...{share}", file=sys.stderr, flush=True)
 

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 import msgspec
+import numpy as np
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
@@ -19,6 +20,8 @@ from stream_app.settings import Settings
 
 MAX_EVENTS = 10_000
 _LISTED = 100
+# Splitting an array takes memory for each element before they can be counted.
+_MOST_COMMAS = 1_000_000
 # The other types in the catalog overrule or erase what users have said.
 _FOR_WRITERS = ["service", "preference"]
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -76,10 +79,14 @@ def _route(
 
 
 def _admit(layout: Layout, body: bytes, settings: Settings) -> Admitted:
+    if body.count(b",") > _MOST_COMMAS:
+        raise HTTPException(413, f"The body has over {_MOST_COMMAS:,} values. Send it in parts.")
     try:
         parts: list[Any] = _split(body) if body.lstrip().startswith(b"[") else [body]
     except (msgspec.DecodeError, RecursionError) as error:
         raise HTTPException(422, f"The body is not readable JSON: {error}") from None
     if len(parts) > MAX_EVENTS:
         raise HTTPException(413, f"There are {len(parts):,} events; the limit is {MAX_EVENTS:,}.")
-    return decode(layout, parts, [time.time_ns() // 1_000_000] * len(parts), settings)
+    # A microsecond apart, so that among events with no time the later wins.
+    stamps = (time.time_ns() // 1000 + np.arange(-len(parts), 0)) / 1000
+    return decode(layout, parts, stamps, settings)

@@ -79,7 +79,7 @@ def parser_of_commands() -> argparse.ArgumentParser:
     erase.add_argument("--wait", type=_seconds, default=900, metavar="SECONDS", help="[900]")
 
     letters = command(
-        "dead-letters", "List refused messages, or send them again.", [*_KAFKA, "scale"]
+        "dead-letters", "List refused messages, or send them again.", [*_KAFKA, "redis", "scale"]
     )
     letters.add_argument("--resend", action="store_true", help="Send those that are valid now.")
     letters.add_argument("--id", action="append", help="Only this one. It may be repeated.")

@@ -25,4 +25,8 @@ def run(arguments: Namespace, settings: Settings) -> None:
     bridge = Bridge(settings, arguments.source, layout.name, renamer)
     with contextlib.suppress(KeyboardInterrupt):
         asyncio.run(bridge.run(arguments.once))
-    log.info("Copied %s messages to %s", f"{bridge.copied:,}", settings.names.topic(layout.name))
+    log.info(
+        "Copied %s messages to %s. `reputed dead-letters` lists any that a worker refuses.",
+        f"{bridge.copied:,}",
+        settings.names.topic(layout.name),
+    )

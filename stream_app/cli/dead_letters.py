@@ -3,6 +3,7 @@ import base64
 import sys
 from argparse import Namespace
 from collections.abc import AsyncIterator
+from itertools import compress
 
 import polars as pl
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -10,13 +11,16 @@ from aiokafka.errors import KafkaError
 from pydantic import ValidationError
 
 from reputed.errors import ReputedError, UnavailableError
+from reputed.events import user_hash
 from reputed.results import DeadLetter
 from stream_app.codec.decode import decode
 from stream_app.codec.layouts import LAYOUTS
+from stream_app.engine.erasures import users_named
 from stream_app.files.output import write
 from stream_app.files.printable import printable
 from stream_app.kafka.bulk import send_events
 from stream_app.kafka.topics import read_topology
+from stream_app.redis_client import open_lookup
 from stream_app.settings import Settings
 
 _SHOWN = 10
@@ -47,14 +51,24 @@ async def _resend(arguments: Namespace, settings: Settings) -> None:
             if some := [one for one in letters if one.topic == settings.names.topic(kind)]:
                 values = [base64.b64decode(one.value_base64 or "") for one in some]
                 admitted = decode(layout, values, [one.timestamp for one in some], settings)
-                if len(admitted.events):
-                    await send_events(settings, layout, admitted.events)
-                sent += len(admitted.events)
+                if len(events := _not_erased(admitted.events, settings)):
+                    await send_events(settings, layout, events)
+                sent += len(events)
                 still_bad += [f"{some[at].id}: {why}" for at, why in admitted.refusals]
     print(f"Sent {sent:,} events again.", file=sys.stderr)
     if still_bad:
         lines = map(printable, still_bad[:_SHOWN])
         raise ReputedError("\n  ".join([f"{len(still_bad):,} are still bad:", *lines]))
+
+
+def _not_erased(events: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """A worker would drop them, but they would be in Kafka for another period of retention."""
+    users = users_named(events)
+    if not (names := users.drop_nulls().unique().to_list()):
+        return events
+    with open_lookup(settings) as lookup:
+        erased = lookup.redis.smismember(settings.names.erased(0), list(map(user_hash, names)))
+    return events.filter(~users.is_in(list(compress(names, erased))).fill_null(False))
 
 
 async def _letters(arguments: Namespace, settings: Settings) -> AsyncIterator[list[DeadLetter]]:

@@ -32,4 +32,4 @@ def _hindrance(lookup: Lookup, digest: str) -> str | None:
     if not (workers := Pipeline.of(redis.hvals(names.workers)).workers):
         return "no worker is running"
     waiting = [n for n in range(workers[0].homes) if not redis.sismember(names.erased(n), digest)]
-    return f"partitions {waiting} have not completed it" if waiting else None
+    return f"partitions {waiting} have not completed it, or it was never sent" if waiting else None

@@ -64,7 +64,9 @@ class Report(Explanation, Grade):
                 f"weight {r.weight:.2f}: {r.reason}"
                 for r in self.discounted_ratings
             ],
-            "Rated alike": [f"{a.service_id} ({a.votes:,} equal scores)" for a in self.alike],
+            "Rated alike, nearest first for their size": [
+                f"{a.service_id} ({a.votes:,} equal scores)" for a in self.alike
+            ],
             "History": [
                 f"{c.time:%Y-%m-%d %H:%M}  {c.previous} to {c.grade}, from {_CAUSES[c.cause]}"
                 for c in self.history

@@ -21,6 +21,8 @@ from stream_app.settings import Scale, Settings
 
 # A category's "now" is its newest rating, so one wild clock must not be able to move it far.
 MAX_TIME_AHEAD = DAY
+# A forwarded copy also spells out the category and the times, and must still be within the limit.
+_MOST_CONTENT = MAX_MESSAGE_BYTES - 2048
 
 canonical_json = msgspec.json.Encoder(order="sorted")
 
@@ -111,8 +113,8 @@ def _row(layout: Layout, event: Event) -> dict[str, Any]:
             value = to_microseconds(value)
         elif value is not None and column.kind == "json":
             encoded = canonical_json.encode(value)
-            if len(encoded) > MAX_MESSAGE_BYTES:
-                raise InvalidEventError(f"the event is over the limit of {MAX_MESSAGE_BYTES} bytes")
+            if len(encoded) > _MOST_CONTENT:
+                raise InvalidEventError(f"the event is over the limit of {_MOST_CONTENT} bytes")
             value = encoded.decode()
         row[column.name] = value
     return row

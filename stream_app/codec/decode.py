@@ -39,9 +39,9 @@ def decode(
     may have been read already."""
     packed = messages if isinstance(messages, Messages) else Messages.of(messages)
     # Producers may send any timestamp, and -1 for none.
-    stamp = np.clip(np.asarray(timestamps, np.int64), 0, 2**52) * 1000
+    stamp = np.rint(np.clip(np.asarray(timestamps, np.float64), 0, 2**42) * 1000).astype(np.int64)
     context = {
-        "arrival": np.minimum(stamp, _LAST_ARRIVAL),
+        "arrival": np.where(stamp > 0, np.minimum(stamp, _LAST_ARRIVAL), _LAST_ARRIVAL),
         "default_time": stamp,
         "default_updated_at": stamp,
     }
@@ -72,7 +72,9 @@ def _read_fields(layout: Layout, messages: Messages, position: int) -> dict[str,
         fields, known = _split_fields(checked_value(messages, position)), _known_fields(layout)
         return {name: msgspec.json.decode(raw) for name, raw in fields.items() if name in known}
     except (msgspec.MsgspecError, UnicodeDecodeError) as error:
-        raise InvalidEventError(f"not a readable JSON object: {error}") from None
+        # msgspec says this of half a surrogate pair too.
+        cause = str(error).replace("Input data was truncated", "it, or an escape, is cut short")
+        raise InvalidEventError(f"not a readable JSON object: {cause}") from None
 
 
 @cache

@@ -33,6 +33,8 @@ class Erasures:
         """In order of arrival."""
         self.users = 0
         """How many of the ledger's users have been erased."""
+        self.superseded = 0
+        """How many stored transactions an erased user's version has replaced."""
         self.unfinished: list[Erasure] = []
         self._prefixes: set[int] = set()
         self._known = Columns(prefix=(np.uint64, 0), erased=(np.bool_, False))
@@ -94,3 +96,8 @@ def with_hashes(catalog_events: pl.DataFrame) -> pl.DataFrame:
 
 def _prefix(digest: str) -> int:
     return int(digest[:_PREFIX_DIGITS], 16)
+
+
+def users_named(events: pl.DataFrame) -> pl.Series:
+    """Each event's user, or null."""
+    return events["key"].str.json_path_match("$.user_id") if "key" in events else events["user_id"]

@@ -9,7 +9,7 @@ import polars as pl
 from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, LAYOUTS, RATINGS, TRANSACTIONS, Layout
 from stream_app.engine.coassociation import CoAssociation
 from stream_app.engine.columns import Columns
-from stream_app.engine.erasures import Erasure, Erasures, with_hashes
+from stream_app.engine.erasures import Erasure, Erasures, users_named, with_hashes
 from stream_app.engine.frozen import Frozen
 from stream_app.engine.interning import Ids
 from stream_app.engine.latest import LatestTable
@@ -118,7 +118,9 @@ class Ledger:
             theirs = self.erasures.covers(self._users_of(events, categories))
             if layout is TRANSACTIONS and theirs.any():
                 # It replaces any older version, as it would have had it come before the erasure.
-                table.erase(table.upsert(events.filter(theirs), categories[theirs]))
+                known = len(table)
+                table.erase(rows := table.upsert(events.filter(theirs), categories[theirs]))
+                self.erasures.superseded += int((rows < known).sum())
             events, categories = events.filter(~theirs), categories[~theirs]
         rows = table.upsert(events, categories)
         if layout is CATALOG:
@@ -229,8 +231,7 @@ class Ledger:
         return rows[np.isin(self.users.spelling(users[rows]), spellings)]
 
     def _users_of(self, events: pl.DataFrame, categories: Ints) -> Ints:
-        names = events["key"].str.json_path_match("$.user_id") if "key" in events else None
-        return self.users.intern(categories, events["user_id"] if names is None else names)
+        return self.users.intern(categories, users_named(events))
 
     def _apply_catalog(self, rows: Ints) -> None:
         events = self.tables[CATALOG].events(rows)

@@ -21,12 +21,13 @@ from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_SHOWN_ROWS = 10
+_SHOWN_ROWS, _COMPARED_ROWS = 10, 200_000
 _MISSING = ["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1"), True)
 _FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0"), False)
 # Rows with no time are ordered by when they were read, moved back to the 1970s. So a later row, or
-# a later file, wins over an earlier one, and any event that has a time wins over both.
+# a later file, wins over an earlier one, and any event that has a time wins over both. The catalog
+# is an operator's word rather than history, so its rows are not moved back.
 _UNDATED_SHIFT = 55 * 365 * DAY
 
 
@@ -64,7 +65,8 @@ def read_events(
         unread=unread,
         arrival=pl.lit(now),
         default_time=pl.lit(UNKNOWN, pl.Int64),
-        default_updated_at=np.arange(len(table)) + (now - _UNDATED_SHIFT),
+        default_updated_at=np.arange(len(table))
+        + (now if layout is CATALOG else now - _UNDATED_SHIFT),
     )
     admitted = admit(layout, batch, partial(_fields, layout, table, typed), settings)
     if admitted.refusals:
@@ -77,7 +79,17 @@ def read_events(
         if not options.skip_bad_rows or admitted.events.is_empty():
             raise ReputedError(f"{summary}\n{_remedy(summary, typed)}")
         log.warning("%s\nThese rows are left out.", summary)
+    _warn_of_lookalikes(path, admitted.events)
     return admitted.events
+
+
+def _warn_of_lookalikes(path: Path, events: pl.DataFrame) -> None:
+    """Ids are exact, and some are told apart by letter case alone. But a typed name may be a slip."""
+    for name in {"category", "service_id"}.intersection(events.columns):
+        ids = events.head(_COMPARED_ROWS).select(pl.col(name).drop_nulls().unique().sort())
+        plain = pl.col(name).str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .\t")
+        if len(alike := ids.filter(plain.is_duplicated()).sort(plain, name)[name]):
+            log.warning("%s: %a and %a look alike, but are two ids in %s", path, *alike[:2], name)
 
 
 def _remedy(summary: str, typed: dict[str, pl.Series]) -> str:

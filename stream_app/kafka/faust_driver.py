@@ -17,9 +17,11 @@ import aiokafka
 import faust
 import mode
 import polars as pl
+from aiokafka.client import ConnectionGroup
 from aiokafka.consumer import fetcher
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from aiokafka.errors import KafkaError
+from aiokafka.protocol.commit import OffsetCommitRequest
 from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
@@ -137,11 +139,24 @@ class _Thread(driver.AIOKafkaConsumerThread):
         return {place: consumer.last_stable_offset(place) or 0 for place in consumer.assignment()}
 
     async def report(self, positions: Positions) -> bool:
+        """When aiokafka's own commit meets a rebalance, it starts another, so that workers which
+        commit every second can keep each other from ever settling."""
         consumer = self._ensure_consumer()
-        held = {place: positions[place] for place in consumer.assignment() if place in positions}
+        group = consumer._coordinator
+        held = [
+            (p.topic, [(p.partition, positions[p], "")])
+            for p in consumer.assignment()
+            if p in positions
+        ]
+        if not held or group.coordinator_id is None:
+            return False
+        request = OffsetCommitRequest(group.group_id, group.generation, group.member_id, -1, held)
         with contextlib.suppress(KafkaError, TimeoutError):
-            await asyncio.wait_for(consumer.commit(held), 1)
-            return True
+            sent = group._client.send(
+                group.coordinator_id, request, group=ConnectionGroup.COORDINATION
+            )
+            response = await asyncio.wait_for(sent, 1)
+            return not any(error for _, places in response.topics for _, error in places)
         return False
 
 
@@ -211,7 +226,7 @@ class FetchApp(faust.App):
         """A partition that `positions` leaves out is paused until the next `seek`."""
         fetcher.MemoryRecords, fetcher.PartitionRecords = _Fetched, _WholeFetch
         # Faust narrates its services' lives under the name of the module that defines them.
-        logging.getLogger(__name__).setLevel(logging.WARNING)
+        logging.getLogger(__name__).setLevel(logging.ERROR)
         self.kafka_options, self.positions = settings.kafka_options, positions
         super().__init__(
             settings.namespace,

@@ -11,6 +11,7 @@ from aiokafka.errors import KafkaError
 
 from reputed.errors import UnavailableError
 from reputed.homes import home_partition
+from stream_app.codec.admission import MAX_TIME_AHEAD
 from stream_app.codec.encode import encode
 from stream_app.codec.layouts import Layout
 from stream_app.settings import Settings
@@ -57,10 +58,15 @@ class Outbox:
             return False
 
     async def send(
-        self, kind: str, partition: int, messages: Iterable[bytes | None], header: str | None = None
+        self,
+        kind: str,
+        partition: int,
+        messages: Iterable[bytes | None],
+        header: str | None = None,
+        not_before: int = 0,
     ) -> None:
         # Retention goes by the record's stamp, so it is now, whenever the event happened.
-        now = int(time.time() * 1000)
+        now = max(int(time.time() * 1000), not_before)
         headers = [(header, b"")] if header else []
         batch = self._producer.create_batch()
         for message in messages:
@@ -73,7 +79,10 @@ class Outbox:
     async def send_events(
         self, layout: Layout, partition: int, events: pl.DataFrame, header: str | None = None
     ) -> None:
-        await self.send(layout.name, partition, encode(layout, events), header)
+        # The clock of a producer may be ahead of ours, and a copy must be as valid as its original.
+        latest = events.select(pl.max_horizontal("time", "updated_at").max()).item()
+        not_before = -((MAX_TIME_AHEAD - latest) // 1000)
+        await self.send(layout.name, partition, encode(layout, events), header, not_before)
 
     async def confirm(self) -> None:
         """Return once every replica in sync has all that was sent before this call."""

@@ -51,7 +51,7 @@ class Checkpoints:
         """Why newer checkpoints than the one loaded were passed over."""
         self.erasures = 0
         """How many of the ledger's erasures have reached every file."""
-        self._erased_users = 0
+        self._erased = 0
         self._outdated = False
 
     def load(self) -> Ledger:
@@ -78,8 +78,9 @@ class Checkpoints:
         After an `OSError` it may be called again."""
         # 1. Kafka has every forward and dead letter that these offsets cover.
         await confirm_sent()
-        erasures, erased_users = len(ledger.erasures.hashes), ledger.erasures.users
-        afresh = self._outdated or erased_users > self._erased_users
+        erasures = len(ledger.erasures.hashes)
+        erased = ledger.erasures.users + ledger.erasures.superseded
+        afresh = self._outdated or erased > self._erased
         if afresh or offsets != self.manifest.offsets:
             kept = [] if afresh else self._segments_to_keep(ledger)
             erasing = [ledger.category_names[code] for code in ledger.erasures.categories]
@@ -95,7 +96,7 @@ class Checkpoints:
             )
             # 3. The manifest takes its sequence number, if that is free.
             await asyncio.to_thread(self._commit, manifest, segment)
-            self.manifest, self._erased_users, self._outdated = manifest, erased_users, False
+            self.manifest, self._erased, self._outdated = manifest, erased, False
         # 4. Every other file is swept away, also what a writer left when it was killed.
         await asyncio.to_thread(self._sweep)
         self.erasures = erasures

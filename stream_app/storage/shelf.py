@@ -17,9 +17,13 @@ class SharedShelf(Shelf):
         self._store = store
 
     def put(self, category: str, source: Source) -> None:
-        self._store.delete(_name(category))
+        # A writer that was killed may have left a draft, and it holds users' texts.
+        own = _name(category)
+        for name in self._store.names():
+            if name.startswith(own):
+                self._store.delete(name)
         if source:
-            self._store.create(_name(category), msgspec.json.encode(source))
+            self._store.create(own, msgspec.json.encode(source))
 
     def others(self, category: str) -> list[Source]:
         sources: list[Source] = []

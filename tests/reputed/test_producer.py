@@ -1,4 +1,5 @@
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
@@ -12,6 +13,10 @@ from reputed import (
     UnavailableError,
 )
 from stream_app.local.servers import free_port
+
+
+class OwnRating(Rating):
+    pass
 
 
 def plainly(address, namespace, events):
@@ -31,7 +36,7 @@ def with_asyncio(address, namespace, events):
 def test_events_go_home_and_failures_are_reported(deployment, send):
     where = deployment.settings.kafka, deployment.names.namespace
     deployment.create_topics()
-    rating = Rating(category="shops", user_id=1, service_id="s", score=4)
+    rating = OwnRating(category="shops", user_id=1, service_id="s", score=4)
     with pytest.raises(InvalidEventError, match="score"):
         send(*where, [rating, {"user_id": 1, "service_id": 2}])
     send(*where, [rating])
@@ -51,3 +56,8 @@ def test_events_go_home_and_failures_are_reported(deployment, send):
     with pytest.raises(DeliveryError) as failure:
         [send(*where, [rating]) for _ in range(20)]
     assert [event.user_id for event in failure.value.events if event.time] == ["1"]
+
+    with Producer(where[0], namespace=where[1]) as shared, ThreadPoolExecutor(1) as other:
+        other.submit(shared.send, rating).result()
+        shared.flush()
+        assert isinstance(other.submit(shared.flush).exception(), DeliveryError)

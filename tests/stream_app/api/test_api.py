@@ -41,11 +41,13 @@ def test_one_bad_event_refuses_its_batch_and_bodies_are_bounded(site):
     good = rating("u", "refused", 3, category="batch")
     answer = site.post("/v1/ratings", json=[good, good | {"score": 9}])
     assert (answer.status_code, answer.json()["refused"][0]["position"]) == (422, 1)
-    assert site.post("/v1/ratings", json=good | {"service_id": "taken"}).status_code == 202
+    edits = [good | {"service_id": "taken", "score": score} for score in (5, 1)]
+    assert site.post("/v1/ratings", json=edits).status_code == 202
     query = {"category": "batch", "service": ["taken", "refused"]}
     eventually(
         lambda: list(map(bool, site.get("/v1/grades", params=query).json().values())), [True, False]
     )
+    assert site.get("/v1/explanation?category=batch&service=taken").json()["average"] == 1
     json = {"content-type": "application/json"}
     assert site.post("/v1/ratings", json=[good] * 10_001).status_code == 413
     for path in ("/v1/ratings", "/v1/choice"):

@@ -214,3 +214,13 @@ def test_catalog_events_survive_forwarding():
     )
     assert events["category"].to_list() == ["default", "", "default"]
     assert decode(CATALOG, encode(CATALOG, events), [STAMP + 9] * 3, SETTINGS).events.equals(events)
+
+
+def test_a_record_with_no_timestamp_may_carry_its_own_time():
+    assert not decode(RATINGS, [GOOD + b', "time": "2026-01-01"}'], [-1], SETTINGS).refusals
+
+
+def test_many_wrong_values_under_a_long_name_are_refused_for_their_size():
+    for interests, cause in (({"k" * 9_000: {"a": ""}}, "256"), ({"k": [{}] * 1_001}, "in all")):
+        message = json.dumps({"type": "preference", "user_id": 1, "interests": interests}).encode()
+        assert cause in decode(CATALOG, [message], [STAMP], SETTINGS).refusals[0].reason

@@ -157,3 +157,17 @@ def test_a_stored_checkpoint_of_each_format_opens_whole(open_, tmp_path, version
     save(checkpoints, ledger, 99)
     assert contents(open_()[1]) == expected
     assert len(ledger.apply(RATINGS, frame([rating("gone", "é", 1)]))) == (version == 1)
+
+
+def test_a_transaction_that_passed_to_an_erased_user_does_not_come_back(open_):
+    checkpoints, ledger = open_()
+    deal = {"user_id": "a", "service_id": "s", "outcome": "failed", "time": 1}
+    ledger.apply(CATALOG, frame([{"type": "erase_user", "user_id": "b"}], CATALOG))
+    ledger.apply(
+        TRANSACTIONS, frame([deal | {"transaction_id": n} for n in range(9)], TRANSACTIONS)
+    )
+    save(checkpoints, ledger, 1)
+    passed = deal | {"transaction_id": 0, "user_id": "b", "time": 2}
+    ledger.apply(TRANSACTIONS, frame([passed], TRANSACTIONS))
+    save(checkpoints, ledger, 2)
+    assert len(open_()[1].tables[TRANSACTIONS]) == 8
