@@ -135,7 +135,7 @@ def peak_gigabytes(pid: int) -> float:
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1e6
 
 
-def wait_for(condition, every=0.02, patience=900) -> float:
+def wait_for(condition, every=0.02, patience=600) -> float:
     """The seconds that it took."""
     started = time.perf_counter()
     while not condition():

@@ -1,6 +1,8 @@
-"""Array types, the numba decorator, and sorting by small whole numbers."""
+"""Array types, the numba decorators, threads, and sorting by small whole numbers."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,6 +15,9 @@ Ints = NDArray[Any]
 Flags = NDArray[Any]
 Bytes = NDArray[Any]
 
+_MOST_THREADS = 8
+_Part = TypeVar("_Part")
+_Result = TypeVar("_Result")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -33,11 +38,27 @@ def vector_kernel(function: _Function) -> _Function:
     return cast(_Function, numba.njit(**options)(function))
 
 
+def on_all_cores(job: Callable[[_Part], _Result], parts: Sequence[_Part]) -> list[_Result]:
+    """For work that is mostly in kernels."""
+    if len(parts) == 1:
+        return [job(parts[0])]
+    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MOST_THREADS)) as threads:
+        return list(threads.map(job, parts))
+
+
 def group_starts(keys: Ints, groups: int) -> Ints:
     """Where each key's run begins once sorted, and where the last one ends."""
     starts = np.zeros(groups + 1, np.int64)
-    np.cumsum(np.bincount(keys, minlength=groups), out=starts[1:])
-    return starts
+    _count(keys.astype(np.int32, copy=False), starts[1:])
+    return np.cumsum(starts, out=starts)
+
+
+@kernel
+def _count(keys: Ints, counts: Ints) -> None:
+    for key in keys:
+        if not 0 <= key < len(counts):
+            raise IndexError("a key is outside the groups")
+        counts[key] += 1
 
 
 def sort_by(keys: Ints, groups: int, order: Ints | None = None) -> Ints:
@@ -45,7 +66,7 @@ def sort_by(keys: Ints, groups: int, order: Ints | None = None) -> Ints:
     if order is None:
         order = np.arange(len(keys), dtype=np.int32)
     else:
-        keys = keys[order]
+        keys = keys.take(order)
     keys = keys.astype(np.int32, copy=False)
     return _scatter(keys, group_starts(keys, groups), order)
 

@@ -102,10 +102,7 @@ class Ratings:
 
     def sums_before(self, values: Floats, ends: Ints) -> Floats:
         """`ends` has some rows for each service. Sum its values up to each of them."""
-        running = np.zeros(len(values) + 1)
-        np.cumsum(values, out=running[1:])
-        sums: Floats = running[ends] - running[self.starts[:-1], None]
-        return sums
+        return _sums_before(values, self.starts, ends)
 
 
 def by_service_and_day(service: Ints, services: int, day: Ints, order: Ints | None = None) -> Ints:
@@ -118,3 +115,15 @@ def _levels(unit: Floats, count: int) -> Ints:
     for i in range(len(unit)):
         levels[i] = int(unit[i] * (count - 1) + 0.5)
     return levels
+
+
+@kernel
+def _sums_before(values: Floats, starts: Ints, ends: Ints) -> Floats:
+    sums = np.empty(ends.shape)
+    for service in range(len(ends)):
+        total, row = 0.0, starts[service]
+        for point in range(ends.shape[1]):
+            while row < ends[service, point]:
+                total, row = total + values[row], row + 1
+            sums[service, point] = total
+    return sums

@@ -110,7 +110,9 @@ def _learners(
         topics = frozen.lessons.topics.get(view.category, {})
         read = reviews.read(frozen, rated, topics, Shelf(), settings)
         source = _examples(max(others, key=lambda other: len(other.with_text))) if others else None
-        yield from compare_reviews(view.text[rows], view.ratings.unit[rows], source, seed)
+        yield from compare_reviews(
+            view.text[rows].to_numpy(), view.ratings.unit[rows], source, seed
+        )
     _, pool = training_pool(frozen, rated, measure(frozen, view.category, rated), read)
     yield from compare_profiles(pool)
 
@@ -118,9 +120,9 @@ def _learners(
 def _examples(view: View) -> Examples | None:
     stars = sentiment_of(view.ratings.unit)
     rows = view.with_text[stars[view.with_text] >= 0]
-    return (
-        Examples.of(view.text[rows], stars[rows]) if view.text is not None and len(rows) else None
-    )
+    if view.text is None or not len(rows):
+        return None
+    return Examples.of(view.text[rows].to_numpy(), stars[rows])
 
 
 def _sample(ratings: Ratings, seed: int) -> Sample:

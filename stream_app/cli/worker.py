@@ -5,6 +5,8 @@ import signal
 import sys
 from argparse import Namespace
 
+from threadpoolctl import threadpool_limits
+
 from stream_app.engine.warm_up import warm_up
 from stream_app.kafka.records import unpack
 from stream_app.kafka.topics import ensure_topics
@@ -29,6 +31,8 @@ def run(_: Namespace, settings: Settings) -> None:
     topology = ensure_topics(settings)
     warm_up(settings)
     unpack(b"", 0, ())
+    # Idle BLAS threads spin, and the worker has threads of its own to run.
+    threadpool_limits(1)
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()
     gc.set_threshold(_GC_THRESHOLD)

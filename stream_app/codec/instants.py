@@ -6,14 +6,16 @@ import polars as pl
 from reputed.times import FIRST_MILLISECONDS, LAST_MILLISECONDS
 
 _DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
-_CLOCK = r"[0-2][0-9]:[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?"
+_CLOCK = r"[0-2][0-9]:[0-5][0-9]:[0-5][0-9]"
 _ZONE = r"[+-][01][0-9]:[0-5][0-9]"
 # The patterns shut out what Polars reads and Python does not, such as leap seconds.
 _SPELLINGS = [
     *(
-        (f"^{_DATE}{gap}{_CLOCK}{zone}$", f"%Y-%m-%d{gap}%H:%M:%S%.f{zone_format}")
+        (f"^{_DATE}{gap}{_CLOCK}{part}{zone}$", f"%Y-%m-%d{gap}%H:%M:%S{part_format}{zone_format}")
         for gap in "T "
         for zone, zone_format in (("Z", "Z"), (_ZONE, "%:z"), ("", ""))
+        # Whole seconds have a much faster parser.
+        for part, part_format in (("", ""), (r"\.[0-9]{1,9}", "%.f"))
     ),
     (f"^{_DATE}$", "%Y-%m-%d"),
 ]

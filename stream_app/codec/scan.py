@@ -13,7 +13,7 @@ ABSENT, STRING, ESCAPED, INTEGER, NUMBER, TRUE, FALSE, OBJECT, ARRAY = range(9)
 
 # One bit for each open bracket fits in a word.
 _DEEPEST = 60
-_LONGEST_INTEGER = 40
+_LONGEST_INTEGER, _STRIDE = 40, 32
 _QUOTE, _BACKSLASH, _COMMA, _COLON, _MINUS, _PLUS, _DOT, _ZERO, _NINE = b'"\\,:-+.09'
 _BRACE, _END_BRACE, _BRACKET, _END_BRACKET, _E, _U = b"{}[]eu"
 _TRUE, _FALSE, _NULL, _BLANKS = (
@@ -104,12 +104,30 @@ def _character(text: Bytes, at: int, end: int) -> int:
 
 
 @bare_kernel
+def _strides(text: Bytes, at: int, end: int) -> int:
+    """Pass over plain text many bytes at a time, in a loop that the processor can do at once."""
+    while at + _STRIDE <= end:
+        special = False
+        for i in range(_STRIDE):
+            byte = np.int8(text[np.uint64(at + i)])
+            special |= (byte < 32) | (byte == _QUOTE) | (byte == _BACKSLASH)
+        if special:
+            break
+        at += _STRIDE
+    return at
+
+
+@bare_kernel
 def _string(text: Bytes, at: int, end: int) -> tuple[int, int]:
     form = STRING
     at = at + 1 if _byte(text, at, end) == _QUOTE else -1
     while at >= 0:
-        while _IS_PLAIN[_byte(text, at, end)]:
+        stop = at + _STRIDE
+        while at < stop and _IS_PLAIN[_byte(text, at, end)]:
             at += 1
+        if at == stop:
+            at = _strides(text, at, end)
+            continue
         byte = _byte(text, at, end)
         if byte == _QUOTE:
             return at + 1, form

@@ -9,6 +9,7 @@ from reputed.times import DAY
 from stream_app.engine.interning import Ids
 from stream_app.engine.lessons import Lessons
 from stream_app.engine.tallies import Snapshot
+from stream_app.engine.texts import TextColumn
 from stream_app.settings import Settings
 from workers.arrays import Flags, Floats, Ints, group_starts, sort_by
 from workers.ratings import Ratings, by_service_and_day
@@ -23,8 +24,8 @@ class View:
     users: Ints
     """The ledger's code of each rating's user."""
     time: Ints
-    aspects: Ints | None
-    text: Ints | None
+    aspects: TextColumn | None
+    text: TextColumn | None
 
     @property
     def user_codes(self) -> Ints:
@@ -35,7 +36,7 @@ class View:
 
     @property
     def with_text(self) -> Ints:
-        return np.flatnonzero([] if self.text is None else self.text.astype(np.bool_))
+        return np.flatnonzero([] if self.text is None else self.text.numbers >= 0)
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,8 @@ class Frozen:
     profiled: set[int]
     """The categories whose grades take in more than ratings. The rest is there only for them."""
     tallies: Snapshot | None
-    aspects: Ints | None
-    text: Ints | None
+    aspects: TextColumn | None
+    text: TextColumn | None
     lessons: Lessons
 
     def canonical_views(self, settings: Settings) -> Iterator[View]:
@@ -72,33 +73,33 @@ class Frozen:
         slots = np.zeros(int(users.max(initial=0)) + 1, np.int32)
         slots[users] = np.arange(len(users)) - starts[category]
         services = in_id_order(self.services, np.flatnonzero(self.counts))
-        user = slots[self.user]
-        return self._views(settings, services, user, np.diff(starts), sort_by(user, len(users)))
+        by_user = sort_by(slots.take(self.user), int(np.diff(starts).max(initial=0)))
+        return self._views(settings, services, slots, np.diff(starts), by_user)
 
     def views(self, settings: Settings, user_slots: Ints, users: Ints) -> Iterator[View]:
         """Number the users by `user_slots`; each category has `users` of them."""
         services = np.flatnonzero(self.counts)
         services = services[np.argsort(self.services.category[services], kind="stable")]
-        return self._views(settings, services, user_slots[self.user], users, None)
+        return self._views(settings, services, user_slots.copy(), users, None)
 
     def _views(
-        self, settings: Settings, services: Ints, user: Ints, users: Ints, order: Ints | None
+        self, settings: Settings, services: Ints, user_slots: Ints, users: Ints, order: Ints | None
     ) -> Iterator[View]:
         rank = np.zeros(len(self.counts), np.int32)
         rank[services] = np.arange(len(services))
-        day = (self.time // DAY).astype(np.int32)
-        order = by_service_and_day(rank[self.service], len(services), day, order)
+        order = by_service_and_day(rank.take(self.service), len(services), day_of(self.time), order)
         starts = np.append(0, np.cumsum(self.counts[services]))
         categories, firsts = np.unique(self.services.category[services], return_index=True)
         ends = np.append(firsts, len(services))[1:]
         for category, first, end in zip(categories.tolist(), firsts, ends, strict=True):
             rows = order[starts[first] : starts[end]]
+            user, time = self.user.take(rows), self.time.take(rows)
             ratings = Ratings(
                 starts=starts[first : end + 1] - starts[first],
-                user=user.take(rows),
+                user=user_slots.take(user),
                 users=int(users[category]),
                 score=self.score.take(rows),
-                day=day.take(rows),
+                day=day_of(time),
                 verified=self.verified.take(rows),
                 ruling=self.ruling.take(rows),
                 scale=settings.scale_of(self.category_names[category]),
@@ -111,11 +112,16 @@ class Frozen:
                 category,
                 ratings,
                 services[first:end],
-                self.user.take(rows),
-                self.time.take(rows),
+                user,
+                time,
                 aspects,
                 text,
             )
+
+
+def day_of(time: Ints) -> Ints:
+    days: Ints = np.floor_divide(time, DAY, out=np.empty(len(time), np.int32), casting="unsafe")
+    return days
 
 
 def in_id_order(ids: Ids, codes: Ints) -> Ints:

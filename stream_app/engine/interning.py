@@ -160,9 +160,10 @@ class Ids:
             self._names = self._names.clone().scatter(np.unique(codes), "") + ""
 
     def _append(self, names: pl.Series) -> None:
-        # Like the digits of a binary counter, chunks merge until each is twice the next.
+        # Like the digits of a counter, chunks merge until each is far larger than the next.
+        # Polars gathers from a few chunks in place, but joins many first.
         chunks = self._names.get_chunks()
         names = names + ""  # A copy, so that the batch's own buffers can be freed.
-        while chunks and len(chunks[-1]) < 2 * len(names):
+        while chunks and len(chunks[-1]) < 4 * len(names):
             names = pl.concat([chunks.pop(), names], rechunk=True)
         self._names = pl.concat([*chunks, names], rechunk=False)

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from stream_app.codec.layouts import Column, Kind, Layout, nulls
 from stream_app.engine.columns import Columns
 from stream_app.engine.interning import Ids, PairIndex
+from stream_app.engine.texts import Texts
 from workers.arrays import Ints
 
 UNSAVED, ERASED = np.iinfo(np.int32).max, 0
@@ -20,17 +21,17 @@ _STORAGE: dict[Kind, tuple[DTypeLike, Any]] = {
     "flag": (np.int8, -1),
     "number": (np.float64, np.nan),
     "choice": (np.int8, -1),
-    "text": (object, None),
-    "json": (object, None),
+    "text": (np.int64, -1),
+    "json": (np.int64, -1),
 }
 
 
 class LatestTable:
     """One row per key. Retractions keep their row, so that a stale edit cannot undo them.
 
-    Ids and choices are stored as codes, with -1 for null, and a null number as NaN. `saved_in` has
-    the number of the checkpoint that holds the row as it stands, `UNSAVED`, or `ERASED` for one
-    that none may hold.
+    Ids, choices and texts are stored as codes, with -1 for null, and a null number as NaN.
+    `saved_in` has the number of the checkpoint that holds the row as it stands, `UNSAVED`, or
+    `ERASED` for one that none may hold.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class LatestTable:
         self._ids = ids
         self._keys = PairIndex(np.int32)
         self._stored = [c for c in layout.columns if c.name not in ("category", *layout.key)]
+        self.texts = {c.name: Texts() for c in self._stored if c.kind in ("text", "json")}
         self._columns = Columns(
             saved_in=(np.int32, UNSAVED), **{c.name: _STORAGE[c.kind] for c in self._stored}
         )
@@ -66,12 +68,13 @@ class LatestTable:
     def upsert(self, events: pl.DataFrame, categories: Ints) -> Ints:
         """Apply events, given their categories' codes, and return the rows that changed."""
         key = [self._ids[name].intern(categories, events[name]) for name in self.layout.key]
-        rows = self._keys.intern(key[0], key[-1])
+        known, rows = len(self), self._keys.intern(key[0], key[-1])
         self._columns.grow_to(len(self._keys))
-        winners = self._winners(events, rows)
-        if len(winners) < len(rows):
+        # Where every key is new, there is nothing to contest.
+        if len(self) < known + len(rows):
+            winners = self._winners(events, rows)
             events, rows, categories = events[winners], rows[winners], categories[winners]
-        self._on_change(self, rows, -1)
+        self._vacate(rows[rows < known])
         for column in self._stored:
             values = events[column.name]
             if self.has(column.name) or values.null_count() < len(values):
@@ -81,7 +84,7 @@ class LatestTable:
         return rows
 
     def erase(self, rows: Ints) -> None:
-        self._on_change(self, rows, -1)
+        self._vacate(rows, for_good=True)
         for column in self._stored:
             if column.name in self.layout.content and self.has(column.name):
                 self[column.name][rows] = _STORAGE[column.kind][1]
@@ -96,6 +99,13 @@ class LatestTable:
         for column in self.layout.columns[1:]:
             columns[column.name] = self._from_storage(column, rows)
         return pl.DataFrame(columns, schema=self.layout.schema)
+
+    def _vacate(self, rows: Ints, for_good: bool = False) -> None:
+        if len(rows):
+            self._on_change(self, rows, -1)
+            for name, texts in self.texts.items():
+                if self.has(name):
+                    texts.release(self[name][rows], for_good)
 
     def _winners(self, events: pl.DataFrame, rows: Ints) -> Ints:
         stamps, latest = events["updated_at"].to_numpy(), self["updated_at"]
@@ -128,6 +138,8 @@ class LatestTable:
         if column.kind == "choice":
             numbers = values.cast(pl.Enum(column.limits["enum"])).to_physical()
             return numbers.cast(pl.Int8).fill_null(-1).to_numpy()
+        if column.name in self.texts:
+            return self.texts[column.name].add(values)
         return values.to_numpy()
 
     def _from_storage(self, column: Column, rows: Ints) -> pl.Series:
@@ -140,6 +152,6 @@ class LatestTable:
             return pl.Series(values > 0).set(pl.Series(values < 0), None)
         if column.kind == "choice":
             return pl.Series([*column.limits["enum"], None]).gather(values)
-        if values.dtype == object:
-            return pl.Series(values.tolist(), dtype=pl.String)
+        if column.name in self.texts:
+            return self.texts[column.name].get(values)
         return pl.Series(values, nan_to_null=True)

@@ -17,6 +17,7 @@ from stream_app.engine.lessons import Lessons
 from stream_app.engine.listings import Listings
 from stream_app.engine.rulings import Rulings
 from stream_app.engine.tallies import Tallies
+from stream_app.engine.texts import TextColumn
 from stream_app.engine.tracking import recount
 from stream_app.settings import Settings
 from workers.arrays import Flags, Floats, Ints, kernel
@@ -146,6 +147,9 @@ class Ledger:
         def copy(name: str) -> Ints:
             return table[name].copy() if rows is None else table[name][rows]
 
+        def texts(name: str) -> TextColumn:
+            return TextColumn(table.texts[name].copy(), copy(name))
+
         user, service, verified = copy("user_id"), copy("service_id"), copy("verified")
         profiled = self.profiled & (self._settings.method == "consensus")
         with_profile = shown & profiled[self.services.category]
@@ -167,8 +171,8 @@ class Ledger:
             ruling=self._rulings.of(user, service),
             profiled=set(np.flatnonzero(profiled).tolist()),
             tallies=tallies,
-            aspects=copy("aspects") if tallies and table.has("aspects") else None,
-            text=copy("text") if for_training and tallies and table.has("text") else None,
+            aspects=texts("aspects") if tallies and table.has("aspects") else None,
+            text=texts("text") if for_training and tallies and table.has("text") else None,
             lessons=self._lessons.copy() if for_training else Lessons(),
         )
 
@@ -195,9 +199,7 @@ class Ledger:
                 recount(self.coassociation, table, rows)
                 self._hurry(table["user_id"][rows], CHANGED)
             if table.has("text"):
-                self._profile(
-                    self.services.category[services[table["text"][standing].astype(bool)]]
-                )
+                self._profile(self.services.category[services[table["text"][standing] >= 0]])
         else:
             if self._uncounted:
                 users = self.users.spelling(table["user_id"][standing])
@@ -209,6 +211,8 @@ class Ledger:
         self.due[users] = np.maximum(self.due[users], level)
 
     def _scales(self, services: Ints) -> Floats:
+        if not self._settings.scales:
+            return np.array(self._settings.scale, np.float64)
         codes, positions = np.unique(self.services.category[services], return_inverse=True)
         scales = [self._settings.scale_of(self.category_names[code]) for code in codes]
         return np.array(scales, np.float64).reshape(-1, 2)[positions]

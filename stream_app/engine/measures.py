@@ -99,6 +99,8 @@ def _without_suspects(sums: pl.DataFrame, rated: Rated) -> pl.DataFrame:
     found = entries("aspects.", view.aspects[rows])
     services = view.services[view.ratings.service[rows[found["row"].to_numpy()]]]
     totals = on_scale(found["total"].to_numpy(), np.array(view.ratings.scale))
-    taken = found.select("measure", service=services, count=-1, total=-totals)
+    taken = found.select(
+        pl.col("measure").cast(pl.String), service=services, count=-1, total=-totals
+    )
     both = pl.concat([sums, taken], how="diagonal_relaxed").cast(sums.schema)
     return both.group_by("service", "measure").sum()

@@ -64,7 +64,7 @@ def read(
     category = frozen.category_names[view.category]
     make = partial(ReviewClassifier, settings.text_method, embeddings=settings.embeddings)
     sources = cache(partial(shelf.others, category))
-    signals = read_reviews(view.text[rows].tolist(), ratings.unit[rows], topics, sources, make)
+    signals = read_reviews(view.text[rows].to_list(), ratings.unit[rows], topics, sources, make)
     shelf.put(category, signals.established)
     if not signals.margins:
         return Reviews({}, None)
@@ -84,10 +84,10 @@ def read(
         for i, service in enumerate(view.services[slots].tolist())
     }
     marked = rows[wrong][::-1]
-    for row, user in zip(marked, frozen.users.names(view.users[marked]), strict=True):
+    users, quoted = frozen.users.names(view.users[marked]), view.text[marked]
+    for row, user, text in zip(marked, users, quoted.str.head(_QUOTED_CHARACTERS), strict=True):
         listed = summaries[view.services[ratings.service[row]]]["contradicting"]
         if len(listed) < _LISTED_CONTRADICTIONS:
-            text = view.text[row][:_QUOTED_CHARACTERS]
             listed.append({"user_id": user, "score": float(ratings.score[row]), "text": text})
     own = {f"reviews.{name}": shares[name] for name in signals.established if name in shares}
     return Reviews(summaries, long_form(view.services[slots], own) if own else None)

@@ -6,6 +6,7 @@ Everything is a whole number, so adding and taking away in any order gives exact
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -42,9 +43,9 @@ def typical(total: Ints, count: Ints) -> Floats:
     return value
 
 
-def entries(prefix: str, objects: Ints) -> pl.DataFrame:
-    """From canonical JSON objects or None: columns `row`, `measure` and `total`."""
-    rows = pl.DataFrame({"object": pl.Series(objects.tolist(), dtype=pl.String)})
+def entries(prefix: str, objects: pl.Series) -> pl.DataFrame:
+    """From canonical JSON objects or nulls: columns `row`, `measure` (an enum) and `total`."""
+    rows = pl.DataFrame({"object": objects})
     # Aspects are a few small numbers, so most objects are repeats.
     parts = (
         rows.unique()
@@ -56,7 +57,7 @@ def entries(prefix: str, objects: Ints) -> pl.DataFrame:
     )
     names = {name: prefix + json.loads(name) for name in parts["name"].unique()}
     parts = parts.with_columns(
-        measure=parts["name"].replace_strict(names, return_dtype=pl.String),
+        measure=parts["name"].replace_strict(names, return_dtype=pl.Enum(list(names.values()))),
         total=_fixed(parts["value"].cast(pl.Float64).to_numpy()),
     )
     return rows.with_row_index("row").join(parts, on="object")["row", "measure", "total"]
@@ -75,7 +76,7 @@ def _fixed(values: Floats) -> Ints:
 
 class Tallies:
     def __init__(self, services: Ids, scales: Callable[[Ints], Floats]) -> None:
-        """`scales` gives the scale of each of some services."""
+        """`scales` gives the scale of each of some services, or one for them all."""
         self._services, self._scales = services, scales
         self._counts = Columns(**dict.fromkeys(COUNTS, (np.int64, 0)))
         self._deals, self._purchases = PairIndex(np.int32), Columns(count=(np.int32, 0))
@@ -103,7 +104,9 @@ class Tallies:
 
         if table.has("amount"):
             given = ~np.isnan(amounts := table["amount"][rows])
-            names = pl.Series(["amount"]).new_from_index(0, int(given.sum()))
+            names = pl.Series(["amount"], dtype=pl.Enum(["amount"])).new_from_index(
+                0, int(given.sum())
+            )
             self._add(services[given], names, _fixed(amounts[given]), sign)
         self._add_objects(table, "metrics", rows, sign)
 
@@ -133,8 +136,8 @@ class Tallies:
         return Snapshot(services, counts, newest[services], pl.DataFrame(sums))
 
     def _add_objects(self, table: LatestTable, name: str, rows: Ints, sign: int) -> None:
-        if table.has(name) and len(rows):
-            found = entries(f"{name}.", table[name][rows])
+        if table.has(name) and len(rows := rows[table[name][rows] >= 0]):
+            found = entries(f"{name}.", table.texts[name].get(table[name][rows]))
             services = table["service_id"][rows[found["row"].to_numpy()]]
             totals = found["total"].to_numpy()
             if name == "aspects":
@@ -142,8 +145,9 @@ class Tallies:
             self._add(services, found["measure"], totals, sign)
 
     def _add(self, services: Ints, names: pl.Series, totals: Ints, sign: int) -> None:
-        measures = self._measures.intern(np.zeros(len(names), np.int32), names)
-        cells = self._cells.intern(services, measures)
+        distinct = cast(pl.Enum, names.dtype).categories
+        measures = self._measures.intern(np.zeros(len(distinct), np.int32), distinct)
+        cells = self._cells.intern(services, measures[names.to_physical().to_numpy()])
         self._sums.grow_to(len(self._cells))
         np.add.at(self._sums["count"], cells, sign)
         np.add.at(self._sums["total"], cells, sign * totals)

@@ -21,7 +21,9 @@ def warm_up_advice(settings: Settings) -> None:
     ledger = _ledger(settings)
     queue, advisor = Queue(ledger, settings.top), fitted_advisor(ledger, settings)
     queue.take_off(np.arange(1))
-    advisor.turn(queue.next_users(np.ones(2, np.bool_), False)).advice()
+    everywhere = np.ones(2, np.bool_)
+    queue.record(advisor.turn(queue.next_users(everywhere, False)).advice())
+    queue.next_users(everywhere, False)
 
 
 def _ledger(settings: Settings) -> Ledger:

@@ -84,7 +84,7 @@ def read_events(
 
 
 def _warn_of_lookalikes(path: Path, events: pl.DataFrame) -> None:
-    """Ids are exact, and some are told apart by letter case alone. But a typed name may be a slip."""
+    """Some ids differ by letter case alone, so all are exact. But a typed name may be a slip."""
     for name in {"category", "service_id"}.intersection(events.columns):
         ids = events.head(_COMPARED_ROWS).select(pl.col(name).drop_nulls().unique().sort())
         plain = pl.col(name).str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .\t")

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import cramjam
+import google_crc32c
 import numpy as np
-from aiokafka.record.util import calc_crc32c
 
 from reputed.errors import ReputedError
 from stream_app.codec.messages import NULL, UNREADABLE, Messages
@@ -19,7 +19,7 @@ COPY_HEADER = "reputed-copy"
 """Marks the copies of an event that concerns every category, which are not copied again."""
 
 # However well it was compressed, a fetch ends once it has unpacked to this, or has so many records.
-_FETCH_BYTES, _FETCH_RECORDS = 32 << 20, 200_000
+_FETCH_BYTES, _FETCH_RECORDS = 30 << 20, 200_000
 _BATCH_BYTES = 256 << 20
 # Base offset, length, version, checksum, attributes, last offset delta, first and last timestamp,
 # producer, count of records.
@@ -56,7 +56,7 @@ def unpack(fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]) -> Re
     size, total, end = 0, 0, start
     for batch, header in _batches(memoryview(fetched)):
         base, _, _, checksum, flags, last, first_time, last_time, producer, count = header
-        if calc_crc32c(batch[_CHECKSUM_END:]) != checksum:
+        if google_crc32c.value(batch[_CHECKSUM_END:].tobytes()) != checksum:
             raise ReputedError(f"Kafka sent a batch with a wrong checksum, at offset {base}.")
         while waiting and waiting[-1][1] <= base:
             aborting.add(waiting.pop()[0])

@@ -52,7 +52,7 @@ class Partition:
         self.counsel = Counsel(ledger, intake, self._publisher, self.schedule.fits)
         self._receipts = Receipts(ledger.erasures, redis, settings.names.erased(number))
         self._loading = Loading()
-        self._to_claim: set[int] = set()
+        self._to_claim: dict[int, bool] = {}
         self._next_claim_check = 0.0
         self._categories_checked = 0
         # A round lasts until all of its refresh has been published.
@@ -87,13 +87,13 @@ class Partition:
         await self.checkpoints.save(self._ledger, dict(self.offsets), self._intake.confirm)
         self.saved_at = started
 
-    async def refresh(self, behind: bool) -> bool:
+    async def refresh(self, behind: bool, busy: bool) -> bool:
         """Refresh the categories that are due, and leave the results for `publish`."""
         if self._round:
             return False
         started, stopped = time.monotonic(), self._loading.has_stopped(len(self._ledger.changes))
         state = stopped, self._grader.unfitted(), self.counsel.fitting()
-        plan = self.schedule.next_round(self._publisher.ours(), self._to_claim, *state, behind)
+        plan = self.schedule.next_round(self._publisher.ours(), self._to_claim, *state, behind, busy)
         if not plan:
             return False
         job = self._grader.prepare_refresh(plan.categories, plan.trained, plan.refitted)
@@ -110,15 +110,16 @@ class Partition:
         return bool(self._finished) or not self._grader.backlog.is_settled
 
     @property
-    def awaits_refresh(self) -> bool:
-        """Whether a category needs a refresh before anything of it can be published."""
-        return bool(self._to_claim)
+    def awaiting_refresh(self) -> int:
+        """How many categories need a refresh before anything of them can be published."""
+        return len(self._to_claim)
 
     async def publish(self, is_live: bool) -> None:
         """The heartbeat says that grades are current, so it stops when events cannot arrive."""
         if self._round and (refresh := self._finished):
             self._finished = None
-            self._to_claim.difference_update(refresh.categories)
+            for category in refresh.categories:
+                self._to_claim.pop(category, None)
             self._adopt(refresh)
             await self._publisher.take_over(
                 refresh, dict(self.offsets), self._is_loading(), self._round.loaded
@@ -189,5 +190,5 @@ class Partition:
             if retry[category] or ledger.category_names[category] not in self.failures
         ]
         found = await self._publisher.claimable(asked, self.offsets)
-        self._to_claim.update(found)
+        self._to_claim |= {category: bool(claim.offsets) for category, claim in found.items()}
         self.held_back_since = (self.held_back_since or now) if len(found) < len(asked) else None

@@ -1,7 +1,7 @@
 """Which categories of a partition are refreshed next, and which are also retrained and refitted."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,27 +37,31 @@ class Schedule:
     def next_round(
         self,
         ours: Flags,
-        to_claim: Collection[int],
+        to_claim: Mapping[int, bool],
         stopped: Flags,
         unfitted: Flags,
         fitting: Collection[int],
         behind: bool,
+        busy: bool,
     ) -> Round | None:
         """`stopped` have had a load of history, `unfitted` their first ratings, and `fitting` are
-        still busy with their last fit."""
+        still busy with their last fit. `to_claim` says whether Redis has results of each. While
+        the worker is `busy`, the heavier jobs keep to their intervals."""
         ledger, changes = self._ledger, self._ledger.changes
         hurry = stopped.copy()
         for erasure in ledger.erasures.unfinished:
             for code, count in erasure.changes.items():
                 hurry[code] |= count < _QUICK_TO_FIT and not self.fits.has_shown(code, count)
-        refit = self.fits.is_due(changes, hurry, behind) & self._recommends
+        refit = self.fits.is_due(changes, hurry, busy) & self._recommends
         refit[list(fitting)] = False
-        retrain = self.trainings.is_due(changes, stopped | ledger.needs_training, behind)
+        retrain = self.trainings.is_due(changes, stopped | ledger.needs_training, busy)
         retrain = ledger.profiled & (retrain | refit & self.trainings.has_changed(changes))
         hurry = stopped | ledger.needs_refresh | unfitted & self.refreshes.has_changed(changes)
         wanted = ours & (refit | retrain | self.refreshes.is_due(changes, hurry, behind))
         wanted &= time.monotonic() >= self._rested_at
-        wanted[list(to_claim)] = retrain[list(to_claim)] = True
+        for code, is_shown in to_claim.items():
+            # First grades from ratings need not wait for the models, but they replace no others.
+            wanted[code], retrain[code] = True, is_shown or not (behind and unfitted[code])
         if not len(due := np.flatnonzero(wanted)):
             return None
         due = np.sort(due[np.argsort(-changes[due], kind="stable")[:_CATEGORIES_PER_ROUND]])

@@ -32,6 +32,8 @@ class Timer:
         age = self._age(len(changes))
         new = changes - self._last["changes"]
         early = (hurry | (new > _OUTGROWN * self._last["changes"])) & (age >= _OUTGROWN_SECONDS)
+        if behind:
+            age = np.minimum(age, time.monotonic() - self._made)
         due: Flags = ((new > 0) & (age >= self._seconds)) | (early & (not behind))
         return due
 

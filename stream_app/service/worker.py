@@ -34,8 +34,10 @@ log = logging.getLogger(__name__)
 _PUBLISH_SECONDS = 0.08
 _ADVISE_SECONDS, _BEHIND_ADVISE_SECONDS = 0.5, 2
 # With more events than this waiting, catching up comes before fresh grades.
-_BEHIND_EVENTS = 20_000
-_BEHIND_REST_FACTOR = 4
+_BEHIND_EVENTS, _BEHIND_CLAIMS = 20_000, 50
+# After catching up, the grades get this long before the heavier jobs compete with them.
+_CALM_SECONDS = 5
+_BEHIND_REST_FACTOR = 8
 # An erasure has a partition written anew. However many there are, that takes a fifth of the time.
 _CHECKPOINT_REST_FACTOR = 4
 _REDIS_SECONDS, _KAFKA_SECONDS = 10, 15
@@ -136,7 +138,7 @@ class Worker:
                     await partition.publish(is_live=not self.vitals.kafka_is_silent)
                     if partition.has_results and not self._behind:
                         self._publish_now.set()
-                    if partition.awaits_refresh:
+                    if partition.awaiting_refresh:
                         self._refresh_now.set()
                 self.vitals.redis_error = None
             except REDIS_ERRORS as error:
@@ -156,10 +158,14 @@ class Worker:
                 await _wait(self._publish_now, _PUBLISH_SECONDS)
 
     async def _refresh(self) -> None:
+        calm_at = 0.0
         while self._turn("refreshing"):
             self._refresh_now.clear()
-            for partition in self._holdings.partitions:
-                if await partition.refresh(self._behind):
+            for partition in (partitions := self._holdings.partitions):
+                behind = self._behind or sum(p.awaiting_refresh for p in partitions) > _BEHIND_CLAIMS
+                if behind:
+                    calm_at = time.monotonic() + _CALM_SECONDS
+                if await partition.refresh(behind, time.monotonic() < calm_at):
                     self._publish_now.set()
             await _wait(self._refresh_now, min(self._settings.refresh, 0.25))
 

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from workers.arrays import Floats, Ints, kernel
+from workers.arrays import Floats, Ints, kernel, vector_kernel
 from workers.ratings import Ratings
 
 # Further sweeps move no MovieLens score by a hundredth of a star.
@@ -120,9 +120,11 @@ def _run_moments(starts: Ints, value: Floats, weight: Floats) -> Floats:
     return moments
 
 
+@kernel
 def _shrink(moments: Floats) -> tuple[float, float, float, Floats]:
     """A one-way random-effects fit: the mean, the noise, the shrinkage and each group's level."""
-    total, first, second = moments[moments[:, 0] > 0].T
+    present = np.flatnonzero(moments[:, 0] > 0)
+    total, first, second = moments[present, 0], moments[present, 1], moments[present, 2]
     if not len(total):
         return 0.5, _TYPICAL_NOISE, _TYPICAL_SHRINKAGE, np.full(len(moments), 0.5)
     means = first / total
@@ -130,14 +132,27 @@ def _shrink(moments: Floats) -> tuple[float, float, float, Floats]:
     within, freedom = (second - first * means).sum(), np.maximum(total - 1, 0).sum()
     assumed = _TYPICAL_GROUPS * _TYPICAL_NOISE**2
     noise = max((within + overall + assumed) / (freedom + 1 + _TYPICAL_GROUPS), _LEAST_NOISE**2)
-    shrinkage = _TYPICAL_SHRINKAGE
+    shrinkage, mean, variances = _TYPICAL_SHRINKAGE, 0.0, noise / total
     for _ in range(10):
-        reliability = total / (total + shrinkage)
-        mean = np.average(means, weights=reliability)
-        excess = np.sum(reliability**2 * ((means - mean) ** 2 - noise / total))
-        spread = (max(excess, 0) + _TYPICAL_GROUPS * noise / _TYPICAL_SHRINKAGE) / (
-            np.sum(reliability**2) + _TYPICAL_GROUPS
-        )
-        shrinkage = float(np.clip(noise / spread, *_SHRINKAGE_RANGE))
+        mean, excess, say = _between(total, means, variances, shrinkage)
+        spread = max(excess, 0) + _TYPICAL_GROUPS * noise / _TYPICAL_SHRINKAGE
+        spread /= say + _TYPICAL_GROUPS
+        shrinkage = min(max(noise / spread, _SHRINKAGE_RANGE[0]), _SHRINKAGE_RANGE[1])
     levels = (moments[:, 1] + shrinkage * mean) / (moments[:, 0] + shrinkage)
     return float(mean), float(np.sqrt(noise)), shrinkage, levels
+
+
+@vector_kernel
+def _between(
+    total: Floats, means: Floats, variances: Floats, shrinkage: float
+) -> tuple[float, float, float]:
+    """The groups' mean by reliability, their scatter beyond noise, and that scatter's weight."""
+    weight = mean = excess = say = 0.0
+    for i in range(len(total)):
+        reliability = total[i] / (total[i] + shrinkage)
+        weight, mean = weight + reliability, mean + reliability * means[i]
+    mean /= weight
+    for i in range(len(total)):
+        square = (total[i] / (total[i] + shrinkage)) ** 2
+        say, excess = say + square, excess + square * ((means[i] - mean) ** 2 - variances[i])
+    return mean, excess, say

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workers.arrays import Flags, Floats, Ints, kernel
+from workers.arrays import Flags, Floats, Ints, bare_kernel, kernel
 from workers.manipulation.shapes import LEVELS
 from workers.ratings import Ratings
 
@@ -48,7 +48,7 @@ def history_of(cohort: int) -> tuple[int, int | None]:
     return fewest, None if cohort == COHORTS - 1 else 2 * fewest - 1
 
 
-@kernel
+@bare_kernel
 def belongs(members: Members, i: int, cohort: int) -> bool:
     if cohort == UNVERIFIED:
         return not members.verified[i]
@@ -57,7 +57,7 @@ def belongs(members: Members, i: int, cohort: int) -> bool:
     )
 
 
-@kernel
+@bare_kernel
 def tally(members: Members, weight: Floats, first: int, end: int, counts: Floats) -> None:
     """Fill `counts`, cohorts by levels. A rating that an operator trusts is in no cohort."""
     counts[:] = 0

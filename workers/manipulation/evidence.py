@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from workers.arrays import Floats, kernel
+from workers.arrays import Floats, bare_kernel, kernel
 from workers.manipulation.shapes import LEVELS, PLANTED, PLANTED_SHARES, Shapes
 
 # No real service has quite the model's shape, so no number of ratings counts for more than this.
@@ -18,9 +18,21 @@ _SHAPE_PRIOR = np.log(np.array([0.35, 0.1, 0.05, 0.35, 0.1, 0.05]) / len(PLANTED
 _NEGLIGIBLE = 12.0
 
 
-@kernel
+@bare_kernel
+def _greatest(terms: Floats) -> float:
+    """Four running maxima do not wait for each other."""
+    a = b = c = d = terms[-1]
+    for i in range(0, len(terms) - 3, 4):
+        a, b = max(a, terms[i]), max(b, terms[i + 1])
+        c, d = max(c, terms[i + 2]), max(d, terms[i + 3])
+    for i in range(len(terms) & ~3, len(terms)):
+        a = max(a, terms[i])
+    return float(max(a, b, c, d))
+
+
+@bare_kernel
 def _log_sum(terms: Floats) -> float:
-    top, total = terms.max(), 0.0
+    top, total = _greatest(terms), 0.0
     for term in terms:
         if term > top - _NEGLIGIBLE:
             total += math.exp(term - top)
@@ -32,7 +44,7 @@ def _say(counts: Floats) -> float:
     return float(1 / (1 + counts.sum() / _MOST_RATINGS))
 
 
-@kernel
+@bare_kernel
 def _add_fit(fit: Floats, counts: Floats, say: float, table: Floats) -> None:
     for level in range(LEVELS):
         if counts[level] > 0:
@@ -105,19 +117,27 @@ def planting_evidence(
         return -np.inf
 
     fits = np.empty((len(PLANTED), len(PLANTED_SHARES), len(prior)))
+    peaks = np.empty(fits.shape[:2])
     for shape in range(len(PLANTED)):
         for share in range(len(PLANTED_SHARES)):
+            fit = fits[shape, share]
             for tilt in range(len(prior)):
-                fits[shape, share, tilt] = rest[tilt] + volume[share] + _SHAPE_PRIOR[shape]
-            _add_fit(fits[shape, share], inside, say, shapes.mixed[shape, share])
+                fit[tilt] = rest[tilt] + volume[share] + _SHAPE_PRIOR[shape]
+            _add_fit(fit, inside, say, shapes.mixed[shape, share])
+            peaks[shape, share] = _greatest(fit)
+    # The logarithms are the cost, and mostly this bound shows that they are not needed.
+    if _log_sum(peaks.ravel()) + math.log(len(prior)) - honest < worthwhile:
+        return -np.inf
     total = _log_sum(fits.ravel())
     if total - honest < worthwhile:
         return -np.inf
     planted[:] = 0
-    for (shape, share, tilt), fit in np.ndenumerate(fits):
-        if fit > total - _NEGLIGIBLE:
-            for level in range(LEVELS):
-                if PLANTED[shape, level]:
-                    chance = math.exp(fit - total - shapes.mixed[shape, share, level, tilt])
-                    planted[level] += chance * PLANTED_SHARES[share] * PLANTED[shape, level]
+    for shape in range(len(PLANTED)):
+        for share in range(len(PLANTED_SHARES)):
+            for tilt in range(len(prior)):
+                odds = fits[shape, share, tilt] - total
+                for level in range(LEVELS if odds > -_NEGLIGIBLE else 0):
+                    if PLANTED[shape, level]:
+                        chance = math.exp(odds - shapes.mixed[shape, share, level, tilt])
+                        planted[level] += chance * PLANTED_SHARES[share] * PLANTED[shape, level]
     return total - honest

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workers.arrays import Floats, Ints, kernel
+from workers.arrays import Floats, Ints, bare_kernel, kernel, on_all_cores
 from workers.manipulation.cohorts import (
     COHORTS,
     EVERYONE,
@@ -59,6 +59,7 @@ _LEAST_RATINGS = 2.5
 # A cohort that usually has more of the ratings than this is no different from everyone.
 _NEARLY_ALL = 0.9
 ROUNDS = 3
+_SERVICES_AT_ONCE = 1_000
 # A rating is reported as discounted when an attack is this likely, and it is this unlikely to be
 # honest. Short of that, doubt only lowers its weight.
 _BELIEVED = 0.98
@@ -94,7 +95,12 @@ def inquire(starts: Ints, members: Members, usual: Usual, shapes: Shapes) -> Ver
     rows = len(members.level)
     honest = (members.ruling >= 0).astype(np.float64)
     verdicts = Verdicts(honest, np.ones(rows), np.full(rows, -1, np.int8), findings)
-    _inquire(starts, members, usual, shapes, verdicts)
+
+    def examine(first: int) -> None:
+        some = verdicts._replace(findings=findings[first : first + _SERVICES_AT_ONCE])
+        _inquire(starts[first : first + _SERVICES_AT_ONCE + 1], members, usual, shapes, some)
+
+    on_all_cores(examine, range(0, len(findings), _SERVICES_AT_ONCE))
     return verdicts
 
 
@@ -250,7 +256,7 @@ def _note_change(
     finding["upward"] = later > weighted.sum() / weight[first:end].sum()
 
 
-@kernel
+@bare_kernel
 def _discount(
     members: Members,
     periods: Ints,

@@ -3,7 +3,7 @@
 Rows are in order of day, with the undated first. Each function returns row numbers.
 """
 
-from workers.arrays import Floats, Ints, kernel
+from workers.arrays import Floats, Ints, bare_kernel, kernel
 
 
 @kernel
@@ -14,7 +14,7 @@ def _contrast(inside: float, inside_sum: float, total: float, total_sum: float) 
     return (inside_sum - inside * total_sum / total) ** 2 / (inside * (1 - inside / total))
 
 
-@kernel
+@bare_kernel
 def _totals(level: Ints, weight: Floats, first: int, end: int) -> tuple[float, float]:
     total = total_sum = 0.0
     for i in range(first, end):
@@ -23,7 +23,7 @@ def _totals(level: Ints, weight: Floats, first: int, end: int) -> tuple[float, f
     return total, total_sum
 
 
-@kernel
+@bare_kernel
 def oddest_window(
     day: Ints, level: Ints, weight: Floats, first: int, end: int, days: int
 ) -> tuple[int, int]:
@@ -47,7 +47,7 @@ def oddest_window(
     return found
 
 
-@kernel
+@bare_kernel
 def turning_point(day: Ints, level: Ints, weight: Floats, first: int, end: int) -> int:
     total, total_sum = _totals(level, weight, first, end)
     best, found = 0.0, end

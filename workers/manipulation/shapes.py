@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workers.arrays import Floats
+from workers.arrays import Floats, kernel
 
 LEVELS = 5
 
@@ -58,35 +58,67 @@ def fit_shapes(counts: Floats) -> Shapes:
     """From each service's weight of ratings at each level, by expectation-maximisation."""
     counts = counts[:: 1 + len(counts) // _FITTED_SERVICES]
     counts = counts / np.maximum(counts.sum(axis=1, keepdims=True) / _MOST_SAY, 1)
-    sizes, seen = counts.sum(axis=1), counts.sum(axis=0) + 0.5
-    base, centre, spread = np.log(seen), 0.0, _TYPICAL_SPREAD
-    for _ in range(_ROUNDS):
-        honest = _tilted(base)
-        fit = np.einsum("sl,lt->st", counts, honest) + _normal(centre, spread)
-        posterior = np.exp(fit - fit.max(axis=1, keepdims=True))
-        posterior /= posterior.sum(axis=1, keepdims=True)
-        expected = np.exp(honest) @ np.einsum("s,st->t", sizes, posterior) + 0.5
-        base += np.log(seen / expected)
-        mass = np.einsum("s,st->t", sizes / (sizes + 10), posterior)
-        centre = float(mass @ _TILTS / (mass.sum() + _TYPICAL_SERVICES))
-        scatter = mass @ (_TILTS - centre) ** 2 + _TYPICAL_SERVICES * _TYPICAL_SPREAD**2
-        spread = max(np.sqrt(scatter / (mass.sum() + _TYPICAL_SERVICES)), _LEAST_SPREAD)
-
-    honest, share = _tilted(base), PLANTED_SHARES[:, None, None]
+    honest, centre, spread = _maximise(counts)
+    share = PLANTED_SHARES[:, None, None]
     mixed = np.log((1 - share) * np.exp(honest) + share * PLANTED[:, None, :, None])
     prior, open_prior = _normal(centre, spread), np.full(len(_TILTS), -np.log(len(_TILTS)))
     tolerant_prior = _normalised(np.logaddexp(prior, open_prior + np.log(_OUTLIERS)))
     return Shapes(honest, prior, tolerant_prior, open_prior, mixed)
 
 
+@kernel
+def _maximise(counts: Floats) -> tuple[Floats, float, float]:
+    """The honest shapes, and the centre and the spread of the services' tilts."""
+    seen = np.full(LEVELS, 0.5)
+    for service in range(len(counts)):
+        for level in range(LEVELS):
+            seen[level] += counts[service, level]
+    base, centre, spread = np.log(seen), 0.0, _TYPICAL_SPREAD
+    for _ in range(_ROUNDS):
+        honest = _tilted(base)
+        ratings, mass = _expect(counts, honest, _normal(centre, spread))
+        for level in range(LEVELS):
+            base[level] += np.log(seen[level] / ((np.exp(honest[level]) * ratings).sum() + 0.5))
+        centre = (mass * _TILTS).sum() / (mass.sum() + _TYPICAL_SERVICES)
+        scatter = (mass * (_TILTS - centre) ** 2).sum() + _TYPICAL_SERVICES * _TYPICAL_SPREAD**2
+        spread = max(np.sqrt(scatter / (mass.sum() + _TYPICAL_SERVICES)), _LEAST_SPREAD)
+    return _tilted(base), centre, spread
+
+
+@kernel
+def _expect(counts: Floats, honest: Floats, prior: Floats) -> tuple[Floats, Floats]:
+    """How many ratings, and how many services' worth of evidence, lie at each tilt."""
+    ratings, mass = np.zeros(len(prior)), np.zeros(len(prior))
+    for service in range(len(counts)):
+        fit, size = prior.copy(), counts[service].sum()
+        for level in range(LEVELS):
+            for tilt in range(len(fit)):
+                fit[tilt] += counts[service, level] * honest[level, tilt]
+        posterior = np.exp(fit - fit.max())
+        total = posterior.sum()
+        for tilt in range(len(fit)):
+            ratings[tilt] += size * posterior[tilt] / total
+            mass[tilt] += size / (size + 10) * posterior[tilt] / total
+    return ratings, mass
+
+
+@kernel
 def _tilted(base: Floats) -> Floats:
-    return _normalised(base[:, None] + np.arange(LEVELS)[:, None] * _TILTS)
+    shapes = np.empty((LEVELS, len(_TILTS)))
+    for tilt in range(len(_TILTS)):
+        shape = _normalised(base + np.arange(LEVELS) * _TILTS[tilt])
+        for level in range(LEVELS):
+            shapes[level, tilt] = shape[level]
+    return shapes
 
 
+@kernel
 def _normal(centre: float, spread: float) -> Floats:
     return _normalised(np.log(_TILT_WIDTHS) - ((_TILTS - centre) / spread) ** 2 / 2)
 
 
+@kernel
 def _normalised(log_weights: Floats) -> Floats:
-    normalised: Floats = log_weights - np.logaddexp.reduce(log_weights, axis=0)
-    return normalised
+    shifted: Floats = log_weights - log_weights.max()
+    shifted -= np.log(np.exp(shifted).sum())
+    return shifted

@@ -18,6 +18,7 @@ class Queue:
         self._ledger, self._top = ledger, top
         self._lists = Columns(service=(np.int32, -1))
         self._rows_checked = len(ledger.tables[RATINGS])
+        self._has_lists = False
         self._last_served = dict.fromkeys((URGENT, CHANGED, OUTDATED), -1)
 
     def outdate(self, categories: list[int]) -> None:
@@ -34,7 +35,7 @@ class Queue:
 
     def record(self, advice: Advice) -> None:
         """These lists are about to be shown. Their users may have changed while they were made."""
-        self._listed[advice.users] = advice.services
+        self._listed[advice.users], self._has_lists = advice.services, True
         changed = advice.users[self._ledger.due[advice.users] >= CHANGED]
         self._ledger.due[changed] = URGENT
 
@@ -43,9 +44,9 @@ class Queue:
         # A first rating of a service always takes a new row.
         new = slice(self._rows_checked, len(table))
         self._rows_checked = len(table)
-        due[_rating_a_listed(table["user_id"][new], table["service_id"][new], self._listed)] = (
-            URGENT
-        )
+        if self._has_lists:
+            rated = table["user_id"][new], table["service_id"][new]
+            due[_rating_a_listed(*rated, self._listed)] = URGENT
         waiting = np.flatnonzero(due)
         waiting = waiting[categories[ledger.users.category[waiting]]]
         chosen = self._in_turn(waiting[due[waiting] == URGENT], URGENT, 4 * _TURN_USERS)

@@ -117,10 +117,14 @@ def test_columns_accept_and_mean_what_the_model_does(layout, model, data):
 
 def test_mutated_messages_mean_to_the_columns_what_they_mean_to_the_model():
     whole = (
-        r'{"user_id": "\u00e9\ud83d\ude00\n", "service_id": 17, "score": 2.50e0, "time": 17.25,'
-        r' "x": [{"a": [true, null, {}], "b": -0.1}, [], "é😀€"], "aspects": {"b": 1, "a": 2.5},'
-        r' "verified": false, "text": "ü\"\u20ac"}'
-    ).encode()
+        (
+            r'{"user_id": "\u00e9\ud83d\ude00\n", "service_id": 17, "score": 2.50e0, "time": 7.5,'
+            r' "x": [{"a": [true, null, {}], "b": -0.1}, [], "é😀€"], "aspects": {"b": 1, "a": 2.5},'
+            r' "verified": false, "text": "ü\"\u20ac"}'
+        )
+        .encode()
+        .replace(b"\xc3\xbc", b"long and plain " * 7 + b"\xc3\xbc")
+    )
     chance, batch = random.Random(0), [whole]
     for _ in range(30_000):
         message = bytearray(whole)

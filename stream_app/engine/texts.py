@@ -1,0 +1,95 @@
+"""Strings by number, in pages of columns, so that none of them is a Python object."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from workers.arrays import Flags, Ints
+
+_SMALL_PAGE = 1_000
+
+
+@dataclass(frozen=True)
+class _Page:
+    numbers: Ints
+    texts: pl.Series
+    is_used: Flags
+
+    @classmethod
+    def of(cls, numbers: Ints, texts: pl.Series) -> "_Page":
+        # A copy, so that no buffer is kept for the sake of a part of it.
+        return cls(numbers, (texts + "").rechunk(), np.ones(len(numbers), np.bool_))
+
+    def without_unused(self) -> "_Page":
+        return _Page.of(self.numbers[self.is_used], self.texts.filter(self.is_used))
+
+
+@dataclass
+class Texts:
+    """The number -1 stands for null. Pages are replaced, never changed, so copies stay whole."""
+
+    _pages: list[_Page] = field(default_factory=list)
+    _count: int = 0
+
+    def copy(self) -> "Texts":
+        return Texts(list(self._pages), self._count)
+
+    def add(self, texts: pl.Series) -> Ints:
+        given, numbers = texts.is_not_null().to_numpy(), np.full(len(texts), -1)
+        if count := texts.count():
+            new = numbers[given] = np.arange(self._count, self._count + count)
+            self._count, texts = self._count + count, texts.drop_nulls()
+            if self._pages and len(self._pages[-1].numbers) < _SMALL_PAGE:
+                last = self._pages.pop().without_unused()
+                new, texts = np.append(last.numbers, new), pl.concat([last.texts, texts])
+            self._pages.append(_Page.of(new, texts))
+        return numbers
+
+    def get(self, numbers: Ints) -> pl.Series:
+        parts, place, size = (
+            [pl.Series([None], dtype=pl.String)],
+            np.zeros(len(numbers), np.int64),
+            1,
+        )
+        for page, asked, rows in self._locate(numbers):
+            parts.append(self._pages[page].texts.gather(rows))
+            place[asked], size = np.arange(size, size + len(rows)), size + len(rows)
+        return pl.concat(parts, rechunk=True).gather(place)
+
+    def release(self, numbers: Ints, at_once: bool = False) -> None:
+        """Unless `at_once`, they stay in memory until half of their page is unused."""
+        for place, _, rows in reversed(self._locate(numbers)):
+            page = self._pages[place]
+            page.is_used[rows] = False
+            if not (used := np.count_nonzero(page.is_used)):
+                del self._pages[place]
+            elif at_once or 2 * used < len(page.numbers):
+                self._pages[place] = page.without_unused()
+
+    def _locate(self, numbers: Ints) -> list[tuple[int, Ints, Ints]]:
+        """By page: which of the numbers it has, and in which of its rows."""
+        if not len(order := np.flatnonzero(numbers >= 0)):
+            return []
+        order = order[np.argsort(numbers[order])]
+        bounds = np.searchsorted(numbers[order], [page.numbers[0] for page in self._pages])
+        bounds = np.append(bounds, len(order))
+        return [
+            (place, asked, np.searchsorted(self._pages[place].numbers, numbers[asked]))
+            for place in np.flatnonzero(np.diff(bounds)).tolist()
+            for asked in [order[bounds[place] : bounds[place + 1]]]
+        ]
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    """A string or null for each row."""
+
+    texts: Texts
+    numbers: Ints
+
+    def take(self, rows: Ints) -> "TextColumn":
+        return TextColumn(self.texts, self.numbers.take(rows))
+
+    def __getitem__(self, rows: Ints) -> pl.Series:
+        return self.texts.get(self.numbers[rows])
