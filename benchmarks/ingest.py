@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+import polars as pl
 import psutil
 
 from benchmarks import workload
@@ -93,15 +94,17 @@ def backlogs():
 
 
 def delay():
-    rate, seconds, before = 100_000, 75, 1_000_000
+    rate, seconds, before = 100_000, 45, EVENTS
     frame = usual(before + rate * seconds)
+    live = frame[before:].with_columns(time=pl.lit(int(time.time()), pl.Int64))
     with backlog_of(frame[:before]) as (settings, directory):
         workload.produce(settings, workload.transactions(frame[:200_000]))
         settings = settings.model_copy(update={"profile_method": "dst"})
         with workload.worker(settings, directory):
             Drain(settings, frame[:before]).seconds()
             redis = workload.redis(settings)
-            delays = sorted(live_delays(redis, settings, frame[:before], frame[before:], rate))
+            time.sleep(15)  # Until the load of history has been refreshed.
+            delays = sorted(live_delays(redis, settings, frame[:before], live, rate))
     median, p99 = (delays[len(delays) * percent // 100] for percent in (50, 99))
     result = f"Median {median:.2f} s, p99 {p99:.2f} s"
     yield Row("From send to Redis at 100,000/s", result, "p99 0.5 s", 0.5 / p99)

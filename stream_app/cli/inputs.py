@@ -9,7 +9,7 @@ from stream_app.codec.layouts import CATALOG, RATINGS, TRANSACTIONS
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.offline import feed
 from stream_app.files.headers import FileOptions
-from stream_app.files.reader import read_events
+from stream_app.files.reader import read_slices
 from stream_app.progress import progress
 from stream_app.settings import Settings
 
@@ -26,9 +26,9 @@ def read_ledger(arguments: Namespace, settings: Settings) -> Ledger:
     for path, layout, how in files:
         if path:
             with progress(f"Reading {path}"):
-                events = read_events(path, layout, how, settings)
-            with progress("Counting", len(events)) as advance:
-                feed(ledger, layout, events, advance)
+                for events in read_slices(path, layout, how, settings):
+                    feed(ledger, layout, events)
+    ledger.is_final = True
     return ledger
 
 

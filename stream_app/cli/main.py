@@ -1,5 +1,7 @@
 """Run a command. This is the one place where errors become messages."""
 
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -13,8 +15,14 @@ from reputed.errors import ReputedError
 from stream_app.cli.arguments import SETTINGS, parser_of_commands
 from stream_app.settings import load_settings
 
+# Imports and batches make many objects, with few cycles among them.
+_GC_THRESHOLD = 200_000
+
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
+    gc.set_threshold(_GC_THRESHOLD)
+    # Or the interpreter would spend a third of a second collecting what numba has loaded.
+    atexit.register(gc.freeze)
     arguments = parser_of_commands().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

@@ -18,8 +18,6 @@ from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
 
-# A fetch makes tens of thousands of short-lived objects with no cycles among them.
-_GC_THRESHOLD = 200_000
 # Each NumPy call gives the GIL up, and would otherwise wait 5 ms to get it back.
 _SWITCH_SECONDS = 0.0005
 
@@ -35,7 +33,6 @@ def run(_: Namespace, settings: Settings) -> None:
     threadpool_limits(1)
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()
-    gc.set_threshold(_GC_THRESHOLD)
 
     async def work() -> None:
         stop = asyncio.Event()

@@ -23,9 +23,10 @@ _SPELLINGS = [
 
 def from_numbers(numbers: pl.Series) -> pl.Series:
     values = numbers.to_numpy()
-    values = np.where((values >= 0) & (values < LAST_MILLISECONDS), values, np.nan)
-    micros = np.rint(values * np.where(values >= FIRST_MILLISECONDS, 1e3, 1e6))
-    return pl.Series(micros).cast(pl.Int64, strict=False)
+    micros = np.where(values >= FIRST_MILLISECONDS, 1e3, 1e6)
+    micros[(values < 0) | (values >= LAST_MILLISECONDS)] = np.nan
+    micros *= values
+    return pl.Series(np.rint(micros, out=micros)).cast(pl.Int64, strict=False)
 
 
 def from_iso(texts: pl.Series) -> pl.Series:

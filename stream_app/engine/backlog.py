@@ -16,8 +16,11 @@ from stream_app.engine.records import Graded, iso_time
 from workers.arrays import Flags, Ints
 
 # A service with this share of its ratings changed never waits.
-_URGENT_SHARE = 1 / 50
-_BUDGET_RATINGS = 100_000
+_URGENT_SHARE = 1 / 5
+# A turn takes about 50 ms. Apart from its ratings, a service costs as much as some more.
+_BUDGET_RATINGS, _SERVICE_RATINGS = 300_000, 200
+# For one that is larger than the whole budget.
+_OVERSIZE_SHARE = 1 / 50
 # A refresh is handed on in small parts, so that new ratings never queue behind it.
 _PART_SERVICES, _PART_RATINGS = 1_500, 150_000
 
@@ -89,19 +92,22 @@ class Backlog:
     def _can_wait(self, services: Ints, due: Flags) -> Flags:
         standing = np.maximum(self._ledger.standing[services], 1)
         changed = (self._ledger.touches[services] - self._seen["scored"][services]) / standing
-        waits: Flags = due & (changed < _URGENT_SHARE)
-        queue = np.flatnonzero(waits & (standing <= _BUDGET_RATINGS))
+        cost = standing + _SERVICE_RATINGS
+        fits = cost <= _BUDGET_RATINGS
+        waits: Flags = due & (changed < np.where(fits, _URGENT_SHARE, _OVERSIZE_SHARE))
+        queue = np.flatnonzero(waits & fits)
         queue = queue[np.argsort(-changed[queue])]
-        waits[queue[np.cumsum(standing[queue]) <= _BUDGET_RATINGS]] = False
+        waits[queue[np.cumsum(cost[queue]) <= _BUDGET_RATINGS]] = False
         return waits
 
     def _next_part(self, refreshed: Graded) -> Graded:
         """Services in it that were touched since the refresh froze become due again."""
-        some = slice(self._handed_on, self._handed_on + _PART_SERVICES)
-        services, touches = refreshed.asked[some], self._touches[some]
-        outdated = self._ledger.touches[services] > touches
-        work = np.cumsum(self._ledger.standing[services] * outdated)
-        count = min(1 + int(np.searchsorted(work, _PART_RATINGS)), len(services))
+        services, touches = refreshed.asked[self._handed_on :], self._touches[self._handed_on :]
+        since, standing = self._ledger.touches[services] - touches, self._ledger.standing[services]
+        work = np.maximum(standing * (since > 0) / _PART_RATINGS, 1 / _PART_SERVICES)
+        # Those that have changed much are about to be rescored anyway.
+        work[since > _URGENT_SHARE * standing] = 0
+        count = min(1 + int(np.searchsorted(np.cumsum(work), 1)), len(services))
         self._handed_on += count
         self._seen["scored"][services[:count]] = touches[:count]
         return refreshed.only(services[:count])

@@ -34,6 +34,8 @@ OUTDATED, CHANGED, URGENT = 1, 2, 3
 class Ledger:
     def __init__(self, settings: Settings, seats: int | None = None) -> None:
         self.category_names: list[str] = []
+        self.is_final = False
+        """Set it when no more events will come, and `freeze` need not copy."""
         self.users, self.services = Ids(), Ids()
         self._categories, self._keys = Ids(), Ids()
         ids = {"user_id": self.users, "service_id": self.services}
@@ -145,7 +147,9 @@ class Ledger:
             rows = _standing_rows(table["service_id"], table["retracted"], shown, total)
 
         def copy(name: str) -> Ints:
-            return table[name].copy() if rows is None else table[name][rows]
+            return (
+                np.array(table[name], copy=not self.is_final) if rows is None else table[name][rows]
+            )
 
         def texts(name: str) -> TextColumn:
             return TextColumn(table.texts[name].copy(), copy(name))

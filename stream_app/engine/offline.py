@@ -1,6 +1,6 @@
 """Grade a set of events at once, by the same path as the stream."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 import polars as pl
 
@@ -15,12 +15,9 @@ from workers.grading.model import TooLargeError
 _BATCH_ROWS = 500_000
 
 
-def feed(
-    ledger: Ledger, layout: Layout, events: pl.DataFrame, advance: Callable[[int], object] = int
-) -> None:
+def feed(ledger: Ledger, layout: Layout, events: pl.DataFrame) -> None:
     for batch in events.iter_slices(_BATCH_ROWS):
         ledger.apply(layout, batch)
-        advance(len(batch))
 
 
 def grade_all(ledger: Ledger, settings: Settings, explain: bool = False) -> Graded:

@@ -1,7 +1,9 @@
 """A file of events, validated by the same rules as the stream."""
 
+import contextlib
 import logging
 import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ import polars as pl
 
 from reputed.errors import InvalidEventError, ReputedError
 from reputed.times import DAY, UNKNOWN, from_microseconds
-from stream_app.codec.admission import admit
+from stream_app.codec.admission import Admitted, admit
 from stream_app.codec.layouts import CATALOG, Column, Layout, nulls
 from stream_app.files.dates import read_times
 from stream_app.files.headers import FileOptions, check_options
@@ -21,7 +23,7 @@ from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_SHOWN_ROWS, _COMPARED_ROWS = 10, 200_000
+_SHOWN_ROWS, _SLICE_ROWS = 10, 500_000
 _MISSING = ["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1"), True)
 _FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0"), False)
@@ -34,68 +36,100 @@ _UNDATED_SHIFT = 55 * 365 * DAY
 def read_events(
     path: Path, layout: Layout, options: FileOptions, settings: Settings
 ) -> pl.DataFrame:
+    return pl.concat(read_slices(path, layout, options, settings))
+
+
+def read_slices(
+    path: Path, layout: Layout, options: FileOptions, settings: Settings
+) -> Iterator[pl.DataFrame]:
+    """Bad rows are reported after the last slice."""
     check_options(layout, options)
-    try:
+    with _naming(path):
         table = read_table(path, layout, options)
-        if options.category is not None:
-            given = [pl.col("category").cast(pl.String)] if "category" in table else []
-            table = table.with_columns(category=pl.coalesce(*given, pl.lit(options.category)))
-        typed = {
-            column.name: _typed(column, table[column.name], options)
-            for column in layout.fields
-            if column.name in table
-        }
+        if table.is_empty():
+            raise ReputedError("there are no rows below the header")
+        # How a time is spelled is settled by its whole column.
+        given = [c for c in layout.fields if c.name in table]
+        times = {c.name: _typed(c, table[c.name], options) for c in given if c.kind == "instant"}
+    now, bad, shown, scores = time.time_ns() // 1000, 0, list[str](), list[Any]()
+    for start in range(0, len(table), _SLICE_ROWS):
+        rows = table.slice(start, _SLICE_ROWS)
+        typed = {name: column.slice(start, _SLICE_ROWS) for name, column in times.items()}
+        with _naming(path):
+            admitted = _admit(layout, rows, typed, now + start, options, settings)
+        bad += len(admitted.refusals)
+        shown += [
+            f"  line {rows['line'][at]}: {why}" for at, why in admitted.refusals[:_SHOWN_ROWS]
+        ]
+        if "score" in typed:
+            scores += typed["score"].min(), typed["score"].max()
+        if not start:
+            _warn_of_lookalikes(path, admitted.events)
+        yield admitted.events
+    if bad:
+        summary = "\n".join(
+            [f"{path}: {bad:,} of {len(table):,} rows are bad:", *shown[:_SHOWN_ROWS]]
+        )
+        if not options.skip_bad_rows or bad == len(table):
+            raise ReputedError(
+                f"{summary}\n{_remedy(summary, pl.Series(scores, dtype=pl.Float64))}"
+            )
+        log.warning("%s\nThese rows are left out.", summary)
+
+
+@contextlib.contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except ReputedError as error:
         raise ReputedError(f"{path}: {str(error).rstrip('.')}.") from None
     except pl.exceptions.PolarsError as error:
-        raise ReputedError(
-            f"{path}: a column has the wrong type: {str(error).splitlines()[0]}"
-        ) from None
-    if table.is_empty():
-        raise ReputedError(f"{path}: there are no rows below the header.")
+        cause = str(error).splitlines()[0]
+        raise ReputedError(f"{path}: a column has the wrong type: {cause}") from None
 
+
+def _admit(
+    layout: Layout,
+    table: pl.DataFrame,
+    typed: dict[str, pl.Series],
+    now: int,
+    options: FileOptions,
+    settings: Settings,
+) -> Admitted:
+    """Add the remaining columns to `typed`, and judge the rows."""
+    if options.category is not None:
+        given = [pl.col("category").cast(pl.String)] if "category" in table else []
+        table = table.with_columns(category=pl.coalesce(*given, pl.lit(options.category)))
     unread = table["problem"].is_not_null() | (layout is CATALOG)
     for column in layout.fields:
-        if column.name in typed:
+        if column.name in table:
+            if column.name not in typed:
+                typed[column.name] = _typed(column, table[column.name], options)
             unread |= _unconverted(column, table[column.name], typed[column.name])
-    now = time.time_ns() // 1000
     batch = pl.DataFrame(
         {c.name: typed.get(c.name, nulls(c.kind, len(table))) for c in layout.columns}
     ).with_columns(
         unread=unread,
         arrival=pl.lit(now),
         default_time=pl.lit(UNKNOWN, pl.Int64),
-        default_updated_at=np.arange(len(table))
-        + (now if layout is CATALOG else now - _UNDATED_SHIFT),
+        default_updated_at=np.arange(len(table)) + now - _UNDATED_SHIFT * (layout is not CATALOG),
     )
-    admitted = admit(layout, batch, partial(_fields, layout, table, typed), settings)
-    if admitted.refusals:
-        shown = [
-            f"  line {table['line'][at]}: {why}" for at, why in admitted.refusals[:_SHOWN_ROWS]
-        ]
-        summary = "\n".join(
-            [f"{path}: {len(admitted.refusals):,} of {len(table):,} rows are bad:", *shown]
-        )
-        if not options.skip_bad_rows or admitted.events.is_empty():
-            raise ReputedError(f"{summary}\n{_remedy(summary, typed)}")
-        log.warning("%s\nThese rows are left out.", summary)
-    _warn_of_lookalikes(path, admitted.events)
-    return admitted.events
+    return admit(layout, batch, partial(_fields, layout, table, typed), settings)
 
 
 def _warn_of_lookalikes(path: Path, events: pl.DataFrame) -> None:
     """Some ids differ by letter case alone, so all are exact. But a typed name may be a slip."""
     for name in {"category", "service_id"}.intersection(events.columns):
-        ids = events.head(_COMPARED_ROWS).select(pl.col(name).drop_nulls().unique().sort())
+        ids = events.select(pl.col(name).drop_nulls().unique().sort())
         plain = pl.col(name).str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .\t")
         if len(alike := ids.filter(plain.is_duplicated()).sort(plain, name)[name]):
             log.warning("%s: %a and %a look alike, but are two ids in %s", path, *alike[:2], name)
 
 
-def _remedy(summary: str, typed: dict[str, pl.Series]) -> str:
+def _remedy(summary: str, scores: pl.Series) -> str:
     remedy = "Mend them, or leave them out with --skip-bad-rows."
     if "outside the scale" in summary:
-        extent = f"{typed['score'].min()!r}:{typed['score'].max()!r}".replace(".0:", ":")
+        extent = f"{scores.min()!r}:{scores.max()!r}".replace(".0:", ":")
         remedy += f" If the scores are right, set --scale={extent.removesuffix('.0')}."
     return remedy
 
@@ -108,9 +142,10 @@ def _typed(column: Column, cells: pl.Series, options: FileOptions) -> pl.Series:
     if column.kind == "json" and cells.dtype.is_nested():
         encoded = (None if v is None else msgspec.json.encode(v).decode() for v in cells.to_list())
         return pl.Series(encoded, dtype=pl.String)
-    if cells.dtype.is_float() and (cells == cells.round()).all():
-        cells = cells.cast(pl.Int64)  # Data frames turn whole numbers with gaps into floats.
     texts = cells.cast(pl.String)
+    if cells.dtype.is_float():  # Data frames turn whole numbers with gaps into floats.
+        whole = cells.set(cells != cells.round(), None).cast(pl.Int64, strict=False)
+        texts = whole.cast(pl.String).fill_null(texts)
     if column.kind == "number":
         numbers = texts.cast(pl.Float64, strict=False)
         if numbers.null_count() == texts.null_count():

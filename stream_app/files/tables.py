@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 _SEPARATORS = ",\t;| "
 _HEAD_BYTES = 256 * 1024
 _HEAD_ROWS = 100
+_REPEATED = {"category", "service_id"}
 
 
 class _Start(NamedTuple):
@@ -133,7 +134,7 @@ def _delimited(content: bytes, layout: Layout, options: FileOptions) -> pl.DataF
 
     # One column more than the first row has, to catch rows with a separator too many.
     names = [str(i) for i in range(len(start.cells) + 1)]
-    table = pl.read_csv(
+    scan = pl.scan_csv(
         content,
         has_header=False,
         separator=start.separator,
@@ -143,20 +144,25 @@ def _delimited(content: bytes, layout: Layout, options: FileOptions) -> pl.DataF
         missing_columns="insert",
         extra_columns="ignore",
         raise_if_empty=False,
+        row_index_name="row",
     )
-    line = pl.int_range(pl.len(), dtype=pl.UInt32) + (skipped + 1)
+    line = pl.col("row") + (skipped + 1)
     if b'"' in content:
-        breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+        breaks = pl.sum_horizontal(pl.col(names).str.count_matches("\n", literal=True))
         line += breaks.cum_sum() - breaks
-    cells = {name: pl.nth(i).str.strip_chars().replace("", None) for name, i in found.items()}
-    too_many = pl.last().str.strip_chars() != ""
-    table = table.select(
+    cells = {name: pl.col(str(i)).str.strip_chars().replace("", None) for name, i in found.items()}
+    too_many = pl.col(names[-1]).str.strip_chars() != ""
+    # As categories, ids take a fraction of the memory.
+    for name in _REPEATED.intersection(cells):
+        cells[name] = cells[name].cast(pl.Categorical(pl.Categories.random()))
+    problem = f"more than {len(start.cells)} cells"
+    scan = scan.select(
         **cells,
         line=line,
-        problem=pl.when(too_many).then(pl.lit(f"more than {len(start.cells)} cells")),
-        filled=pl.any_horizontal(pl.all().str.contains(r"\S")),
+        problem=pl.when(too_many).then(pl.lit(problem, pl.Enum([problem]))),
+        filled=pl.any_horizontal(pl.col(names).str.contains(r"\S")),
     )
-    return table.filter("filled").drop("filled")
+    return scan.filter("filled").drop("filled").collect(engine="streaming")
 
 
 def _find_start(head: str, layout: Layout, options: FileOptions) -> _Start:

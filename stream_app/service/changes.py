@@ -19,42 +19,49 @@ Write = tuple[int, list[Command]]
 _SERVICES_PER_WRITE = 500
 # Real digests are odd. What is unknown is written, or else removed, when its turn comes.
 ABSENT, UNKNOWN = 0, 2
-_LISTS = ("alike", "trends")
+_LISTS, _DIGESTS = ("alike", "trends"), ("record", "detail", "lists")
 
 
 class Changes:
     def __init__(self, services: Ids) -> None:
         self._services = services
-        self._digests = Columns(record=(np.uint64, ABSENT), lists=(np.uint64, ABSENT))
+        self._digests = Columns(**dict.fromkeys(_DIGESTS, (np.uint64, ABSENT)))
 
     def forget(self, categories: list[int]) -> None:
         self._digests.grow_to(len(self._services))
         unknown = np.isin(self._services.category, categories)
-        self._digests["record"][unknown] = self._digests["lists"][unknown] = UNKNOWN
+        for name in _DIGESTS:
+            self._digests[name][unknown] = UNKNOWN
 
     def since_last(self, graded: Graded, histories: list[tuple[int, str, str]]) -> Iterator[Write]:
         self._digests.grow_to(len(self._services))
         records, ids = graded.records, self._services
         services = records["service"].to_numpy()
         gone = np.setdiff1d(graded.asked[self._digests["record"][graded.asked] != ABSENT], services)
-        self._digests["record"][gone] = self._digests["lists"][gone] = ABSENT
+        for name in _DIGESTS:
+            self._digests[name][gone] = ABSENT
         for code in np.unique(ids.category[gone]).tolist():
             yield from removals(code, ids.names(gone[ids.category[gone] == code]).to_list())
 
         digest = records.select(*RECORD_FIELDS, "explanation").hash_rows()
         changed = records.filter(self._differs("record", services, digest)).sort("code")
-        changed = changed.with_columns(record=pl.struct(RECORD_FIELDS).struct.json_encode())
-        for (is_rated,), rows in changed.group_by(pl.col("ratings") > 0, maintain_order=True):
+        # Under load most changes are to the count alone.
+        detail = changed.select("low", "explanation").hash_rows()
+        changed = changed.with_columns(
+            record=pl.struct(RECORD_FIELDS).struct.json_encode(),
+            is_rated=pl.col("ratings") > 0,
+            is_rescored=self._differs("detail", changed["service"].to_numpy(), detail),
+        )
+        for (is_rated, is_rescored), rows in changed.group_by("is_rated", "is_rescored"):
             names = rows["service_id"]
-            parts = {
-                ("HSET", "grades"): [names, rows["record"]],
-                ("HSET", "explanations"): [names, rows["explanation"]],
-            }
-            if is_rated:
-                parts["ZADD", "top"] = [rows["low"].cast(pl.String), names]
-            else:
+            parts = {("HSET", "grades"): [names, rows["record"]]}
+            if is_rescored:
+                parts["HSET", "explanations"] = [names, rows["explanation"]]
+            if not is_rated:
                 parts |= {("ZREM", "top"): [names], **{("HDEL", p): [names] for p in _LISTS}}
                 self._digests["lists"][rows["service"].to_numpy()] = ABSENT
+            elif is_rescored:
+                parts["ZADD", "top"] = [rows["low"].cast(pl.String), names]
             yield from _writes(rows["code"], parts)
         if graded.lists is not None:
             rated = records.filter(pl.col("ratings") > 0).select("service", "code", "service_id")

@@ -17,6 +17,7 @@ from stream_app.engine.advice.turn import Advice, Turn
 from stream_app.engine.columns import Columns
 from stream_app.engine.grader import Refresh
 from stream_app.engine.ledger import CHANGED, Ledger
+from stream_app.service.background import in_background
 from stream_app.service.changes import ABSENT, UNKNOWN, Write, assignments
 from stream_app.service.fence import Command
 from stream_app.service.intake import Intake
@@ -63,7 +64,7 @@ class Counsel:
             category, job = next(iter(self._to_fit.items()))
             name = self._ledger.category_names[category]
             try:
-                self._fitted[category] = await asyncio.to_thread(job)
+                self._fitted[category] = await in_background(job)
                 self.failures.pop(name, None)
             except Exception as error:  # The last recommender stands, and grading goes on.
                 self.failures[name] = f"recommendations: {error}"
@@ -94,7 +95,7 @@ class Counsel:
             return bool(writes)
         self._digests.grow_to(len(self._ledger.users))
         try:
-            advice, writes = await asyncio.to_thread(self._personal, self.advisor.turn(users))
+            advice, writes = await in_background(self._personal, self.advisor.turn(users))
         except Exception:
             self._ledger.due[users] = np.maximum(self._ledger.due[users], CHANGED)
             raise

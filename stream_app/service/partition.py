@@ -12,6 +12,7 @@ from stream_app.codec.layouts import CATALOG, Layout
 from stream_app.engine.erasures import Erasure
 from stream_app.engine.grader import Grader, Refresh
 from stream_app.kafka.faust_driver import Fetch
+from stream_app.service.background import in_background
 from stream_app.service.counsel import Counsel
 from stream_app.service.horizon import Horizon
 from stream_app.service.intake import Intake
@@ -93,11 +94,14 @@ class Partition:
             return False
         started, stopped = time.monotonic(), self._loading.has_stopped(len(self._ledger.changes))
         state = stopped, self._grader.unfitted(), self.counsel.fitting()
-        plan = self.schedule.next_round(self._publisher.ours(), self._to_claim, *state, behind, busy)
+        plan = self.schedule.next_round(
+            self._publisher.ours(), self._to_claim, *state, behind, busy
+        )
         if not plan:
             return False
         job = self._grader.prepare_refresh(plan.categories, plan.trained, plan.refitted)
-        refresh = await asyncio.to_thread(job)
+        # A category that is being claimed has nothing fresh in Redis until this is done.
+        refresh = await (asyncio.to_thread if self._to_claim else in_background)(job)
         self.schedule.ran(plan, refresh, took := time.monotonic() - started)
         if took > _SLOW_SECONDS:
             log.info("Refreshed %d categories in %.1f s", len(plan.categories), took)

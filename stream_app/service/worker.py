@@ -33,8 +33,9 @@ log = logging.getLogger(__name__)
 
 _PUBLISH_SECONDS = 0.08
 _ADVISE_SECONDS, _BEHIND_ADVISE_SECONDS = 0.5, 2
-# With more events than this waiting, catching up comes before fresh grades.
-_BEHIND_EVENTS, _BEHIND_CLAIMS = 20_000, 50
+# From so many events waiting until so few, or with so many categories to claim,
+# catching up comes before fresh grades.
+_BEHIND_EVENTS, _CAUGHT_UP_EVENTS, _BEHIND_CLAIMS = 300_000, 20_000, 50
 # After catching up, the grades get this long before the heavier jobs compete with them.
 _CALM_SECONDS = 5
 _BEHIND_REST_FACTOR = 8
@@ -49,6 +50,7 @@ class Worker:
         self._intake, self._redis, self._settings = intake, redis, intake.settings
         self._holdings = Holdings(intake, redis, lambda: self._app.seek())
         self.vitals = Vitals(self._holdings, intake.meter, status)
+        self._most_lag = _BEHIND_EVENTS
         self._publish_now, self._refresh_now = asyncio.Event(), asyncio.Event()
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._app: FetchApp = FetchApp(self._settings, self._holdings.positions, scratch)
@@ -91,7 +93,10 @@ class Worker:
 
     @property
     def _behind(self) -> bool:
-        return self._holdings.lag > _BEHIND_EVENTS
+        self._most_lag = (
+            _CAUGHT_UP_EVENTS if self._holdings.lag > self._most_lag else _BEHIND_EVENTS
+        )
+        return self._most_lag == _CAUGHT_UP_EVENTS
 
     def _turn(self, job: str) -> bool:
         self.vitals.turns[job] = time.monotonic()
@@ -162,7 +167,9 @@ class Worker:
         while self._turn("refreshing"):
             self._refresh_now.clear()
             for partition in (partitions := self._holdings.partitions):
-                behind = self._behind or sum(p.awaiting_refresh for p in partitions) > _BEHIND_CLAIMS
+                behind = (
+                    self._behind or sum(p.awaiting_refresh for p in partitions) > _BEHIND_CLAIMS
+                )
                 if behind:
                     calm_at = time.monotonic() + _CALM_SECONDS
                 if await partition.refresh(behind, time.monotonic() < calm_at):

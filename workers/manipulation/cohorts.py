@@ -75,7 +75,7 @@ def census(ratings: Ratings, members: Members) -> tuple[Floats, Usual]:
 
     Every service counts about the same, so that flooding a few does not change what is usual.
     """
-    levels, sizes = _census(ratings.starts, members, np.ones(len(ratings)))
+    levels, sizes = _census(ratings.starts, members, np.ones(len(ratings), np.int8))
     total = sizes[:, EVERYONE]
     if not total.any():
         return levels, Usual(np.full(COHORTS, 0.5), np.full(COHORTS, _DISPERSION_RANGE[1]))

@@ -94,7 +94,7 @@ def inquire(starts: Ints, members: Members, usual: Usual, shapes: Shapes) -> Ver
     findings["cohort"] = NOTHING
     rows = len(members.level)
     honest = (members.ruling >= 0).astype(np.float64)
-    verdicts = Verdicts(honest, np.ones(rows), np.full(rows, -1, np.int8), findings)
+    verdicts = Verdicts(honest, np.ones(rows, np.float32), np.full(rows, -1, np.int8), findings)
 
     def examine(first: int) -> None:
         some = verdicts._replace(findings=findings[first : first + _SERVICES_AT_ONCE])

@@ -1,8 +1,6 @@
 """Recommend and choose from a set of events at once, by the same path as the stream."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -13,14 +11,12 @@ from stream_app.codec.layouts import RATINGS
 from stream_app.engine.advice.advisor import Advisor
 from stream_app.engine.advice.descriptions import attribute_record, service_record
 from stream_app.engine.advice.entries import SCHEMA
-from stream_app.engine.advice.turn import Advice
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.offline import grade_all, refresh_all
 from stream_app.settings import Settings
-from workers.arrays import Ints, group_starts, sort_by
+from workers.arrays import Ints, group_starts, on_all_cores, sort_by
 
-_TURN_USERS = 10_000
-_MOST_THREADS = 8
+_TURN_USERS = 5_000
 
 
 def fitted_advisor(ledger: Ledger, settings: Settings) -> Advisor:
@@ -40,19 +36,15 @@ def recommend(
     ledger: Ledger, advisor: Advisor, users: Ints, advance: Callable[[int], object] = int
 ) -> pl.DataFrame:
     """The entries of these users' lists, with each user's code as `owner` and their `segment`."""
-    threads = min(os.cpu_count() or 1, _MOST_THREADS)
-    size = min(_TURN_USERS, max(-(-len(users) // threads), 1))
-    parts = [pl.DataFrame(schema={**SCHEMA, "segment": pl.Int64})]
 
-    def advise(some: tuple[Ints, Ints]) -> Advice:
-        return advisor.turn(*some).advice()
+    def advise(some: tuple[Ints, Ints]) -> pl.DataFrame:
+        advice = advisor.turn(*some).advice()
+        segment = advice.segment[np.searchsorted(advice.users, advice.entries["owner"])]
+        advance(len(advice.users))
+        return advice.entries.with_columns(segment=pl.Series(segment).replace(-1, None))
 
-    with ThreadPoolExecutor(threads) as pool:
-        for advice in pool.map(advise, _slices(ledger, np.sort(users), size)):
-            segment = advice.segment[np.searchsorted(advice.users, advice.entries["owner"])]
-            parts.append(advice.entries.with_columns(segment=pl.Series(segment).replace(-1, None)))
-            advance(len(advice.users))
-    return pl.concat(parts)
+    parts = on_all_cores(advise, list(_slices(ledger, np.sort(users), _TURN_USERS)))
+    return pl.concat([pl.DataFrame(schema={**SCHEMA, "segment": pl.Int64}), *parts])
 
 
 def _slices(ledger: Ledger, users: Ints, size: int) -> Iterator[tuple[Ints, Ints]]:

@@ -119,7 +119,7 @@ def test_mutated_messages_mean_to_the_columns_what_they_mean_to_the_model():
     whole = (
         (
             r'{"user_id": "\u00e9\ud83d\ude00\n", "service_id": 17, "score": 2.50e0, "time": 7.5,'
-            r' "x": [{"a": [true, null, {}], "b": -0.1}, [], "é😀€"], "aspects": {"b": 1, "a": 2.5},'
+            r' "x": [{"a": [true, null, {}], "b": -1}, [], "é😀€"], "aspects": {"b": 1, "a": 2.5},'
             r' "verified": false, "text": "ü\"\u20ac"}'
         )
         .encode()
