@@ -32,8 +32,7 @@ class Columns:
         if length <= self._length:
             return
         if length > self._capacity:
-            # Room that is never touched takes no memory.
-            self._capacity = max(length, 4 * self._capacity)
+            self._capacity = max(length, 2 * self._capacity)
             for name, old in self._arrays.items():
                 # Filled before it is put in place, because another thread may be reading.
                 new = np.empty(self._capacity, old.dtype)

@@ -36,7 +36,7 @@ class View:
 
     @property
     def with_text(self) -> Ints:
-        return np.flatnonzero([] if self.text is None else self.text.numbers >= 0)
+        return np.flatnonzero([] if self.text is None else self.text.numbers > 0)
 
 
 @dataclass(frozen=True)

@@ -203,7 +203,7 @@ class Ledger:
                 recount(self.coassociation, table, rows)
                 self._hurry(table["user_id"][rows], CHANGED)
             if table.has("text"):
-                self._profile(self.services.category[services[table["text"][standing] >= 0]])
+                self._profile(self.services.category[services[table["text"][standing] > 0]])
         else:
             if self._uncounted:
                 users = self.users.spelling(table["user_id"][standing])

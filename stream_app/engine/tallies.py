@@ -138,6 +138,8 @@ class Tallies:
     def _add_objects(self, table: LatestTable, name: str, rows: Ints, sign: int) -> None:
         if table.has(name) and len(rows := rows[table[name][rows] >= 0]):
             found = entries(f"{name}.", table.texts[name].get(table[name][rows]))
+            if found.is_empty():
+                return
             services = table["service_id"][rows[found["row"].to_numpy()]]
             totals = found["total"].to_numpy()
             if name == "aspects":

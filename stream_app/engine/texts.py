@@ -27,19 +27,20 @@ class _Page:
 
 @dataclass
 class Texts:
-    """The number -1 stands for null. Pages are replaced, never changed, so copies stay whole."""
+    """The number -1 is null, and 0 the empty string. A page's texts never change, so a copy stays
+    whole."""
 
     _pages: list[_Page] = field(default_factory=list)
-    _count: int = 0
+    _count: int = 1
 
     def copy(self) -> "Texts":
         return Texts(list(self._pages), self._count)
 
     def add(self, texts: pl.Series) -> Ints:
-        given, numbers = texts.is_not_null().to_numpy(), np.full(len(texts), -1)
-        if count := texts.count():
+        numbers = texts.str.len_bytes().cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
+        if count := int(np.count_nonzero(given := numbers > 0)):
             new = numbers[given] = np.arange(self._count, self._count + count)
-            self._count, texts = self._count + count, texts.drop_nulls()
+            self._count, texts = self._count + count, texts.filter(given)
             if self._pages and len(self._pages[-1].numbers) < _SMALL_PAGE:
                 last = self._pages.pop().without_unused()
                 new, texts = np.append(last.numbers, new), pl.concat([last.texts, texts])
@@ -47,11 +48,8 @@ class Texts:
         return numbers
 
     def get(self, numbers: Ints) -> pl.Series:
-        parts, place, size = (
-            [pl.Series([None], dtype=pl.String)],
-            np.zeros(len(numbers), np.int64),
-            1,
-        )
+        parts, size = [pl.Series([None, ""], dtype=pl.String)], 2
+        place = (numbers == 0).astype(np.int64)
         for page, asked, rows in self._locate(numbers):
             parts.append(self._pages[page].texts.gather(rows))
             place[asked], size = np.arange(size, size + len(rows)), size + len(rows)
@@ -69,7 +67,7 @@ class Texts:
 
     def _locate(self, numbers: Ints) -> list[tuple[int, Ints, Ints]]:
         """By page: which of the numbers it has, and in which of its rows."""
-        if not len(order := np.flatnonzero(numbers >= 0)):
+        if not len(order := np.flatnonzero(numbers > 0)):
             return []
         order = order[np.argsort(numbers[order])]
         bounds = np.searchsorted(numbers[order], [page.numbers[0] for page in self._pages])

@@ -162,10 +162,10 @@ def test_a_refresh_comes_out_in_parts_that_new_ratings_do_not_wait_for():
 
 
 def test_past_the_budget_a_slightly_changed_service_shows_its_count_first(monkeypatch):
-    monkeypatch.setattr("stream_app.engine.backlog._BUDGET_RATINGS", 250)
+    monkeypatch.setattr("stream_app.engine.backlog._BUDGET_RATINGS", 450)
     history = [rating(u, s, 3 + u % 3, time=1e9) for u in range(200) for s in "abc"]
     ledger, grader, before = fitted(history)
-    changes = {"a": 1, "b": 2, "c": 5}
+    changes = {"a": 1, "b": 2, "c": 60}
     new = [rating(-1 - u, s, 3, time=1e9 + 60) for s in changes for u in range(changes[s])]
     ledger.apply(RATINGS, frame(new))
 

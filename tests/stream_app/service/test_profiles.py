@@ -6,7 +6,7 @@ import random
 
 import numpy as np
 
-from stream_app.kafka.topics import home_partition
+from reputed.homes import home_partition
 from tests.deployment import by_service, eventually
 from tests.events import rating
 from tests.shops import deals, reviews, shops
