@@ -90,7 +90,7 @@ class Partition:
 
     async def refresh(self, behind: bool, busy: bool) -> bool:
         """Refresh the categories that are due, and leave the results for `publish`."""
-        if self._round:
+        if self._round or not self._ledger.categories:
             return False
         started, stopped = time.monotonic(), self._loading.has_stopped(len(self._ledger.changes))
         state = stopped, self._grader.unfitted(), self.counsel.fitting()
@@ -118,8 +118,9 @@ class Partition:
         """How many categories need a refresh before anything of them can be published."""
         return len(self._to_claim)
 
-    async def publish(self, is_live: bool) -> None:
-        """The heartbeat says that grades are current, so it stops when events cannot arrive."""
+    async def publish(self, is_live: bool) -> bool:
+        """Take one turn, and say whether there was work. The heartbeat says that grades are
+        current, so it stops when events cannot arrive."""
         if self._round and (refresh := self._finished):
             self._finished = None
             for category in refresh.categories:
@@ -142,8 +143,11 @@ class Partition:
         if is_live:
             await self._publisher.beat()
             await self._find_claimable()
+        return bool(rescore)
 
     async def advise(self, behind: bool) -> bool:
+        if not (self._ledger.categories or self._ledger.erasures.hashes):
+            return False
         busy = await self.counsel.publish(dict(self.offsets), not self.has_results, behind)
         if len(self._publisher.claims) == len(self._ledger.categories) and not self._round:
             for erasure in list(takewhile(self._is_complete, self._ledger.erasures.unfinished)):

@@ -31,7 +31,7 @@ from stream_app.storage.identity import read_identity
 
 log = logging.getLogger(__name__)
 
-_PUBLISH_SECONDS = 0.08
+_PUBLISH_SECONDS, _IDLE_SECONDS = 0.08, 0.4
 _ADVISE_SECONDS, _BEHIND_ADVISE_SECONDS = 0.5, 2
 # From so many events waiting until so few, or with so many categories to claim,
 # catching up comes before fresh grades.
@@ -50,7 +50,7 @@ class Worker:
         self._intake, self._redis, self._settings = intake, redis, intake.settings
         self._holdings = Holdings(intake, redis, lambda: self._app.seek())
         self.vitals = Vitals(self._holdings, intake.meter, status)
-        self._most_lag = _BEHIND_EVENTS
+        self._most_lag, self._news = _BEHIND_EVENTS, asyncio.Event()
         self._publish_now, self._refresh_now = asyncio.Event(), asyncio.Event()
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._app: FetchApp = FetchApp(self._settings, self._holdings.positions, scratch)
@@ -83,6 +83,7 @@ class Worker:
             async for fetch in fetches:
                 try:
                     await self._holdings.consume(layout, fetch)
+                    self._news.set()
                 except Exception as error:  # Faust would log a traceback and carry on.
                     if not self._failure.done():
                         self._failure.set_exception(error)
@@ -131,8 +132,9 @@ class Worker:
 
     async def _publish(self) -> None:
         while self._turn("publishing"):
-            started = time.monotonic()
+            started, busy = time.monotonic(), False
             self._publish_now.clear()
+            self._news.clear()
             for partition in self._holdings.partitions:
                 partition.horizon.tick()
             try:
@@ -140,7 +142,7 @@ class Worker:
                     # A turn that has nothing to write would not show that Redis takes writes.
                     await self._redis.set(f"{self._settings.namespace}:probe", 1, ex=1)
                 for partition in self._holdings.partitions:
-                    await partition.publish(is_live=not self.vitals.kafka_is_silent)
+                    busy |= await partition.publish(is_live=not self.vitals.kafka_is_silent)
                     if partition.has_results and not self._behind:
                         self._publish_now.set()
                     if partition.awaiting_refresh:
@@ -157,6 +159,8 @@ class Worker:
                 await asyncio.sleep(1)
             ended = time.monotonic()
             await _wait(self._publish_now, _PUBLISH_SECONDS)
+            if not (busy or self._publish_now.is_set()):
+                await _wait(self._news, _IDLE_SECONDS)
             while self._behind and not self._publish_now.is_set():
                 if time.monotonic() - ended > _BEHIND_REST_FACTOR * (ended - started):
                     break
@@ -174,6 +178,7 @@ class Worker:
                     calm_at = time.monotonic() + _CALM_SECONDS
                 if await partition.refresh(behind, time.monotonic() < calm_at):
                     self._publish_now.set()
+                    self._news.set()
             await _wait(self._refresh_now, min(self._settings.refresh, 0.25))
 
     async def _fit(self) -> None:

@@ -7,6 +7,7 @@ most raters rate once, is marked down only as far as the budget allows. The larg
 from the inquiry, which needs evidence.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -44,7 +45,7 @@ class Defence:
     standing: Floats
     unverified_weight: float
     usual: Usual
-    shapes: Shapes
+    shapes: Callable[[], Shapes]
 
     @classmethod
     def fit(cls, ratings: Ratings) -> Self:
@@ -62,7 +63,7 @@ class Defence:
 
     def weigh(self, ratings: Ratings) -> Weighed:
         members = _members(ratings, ratings.levels(LEVELS), self.band, self.in_ring)
-        verdicts = inquire(ratings.starts, members, self.usual, self.shapes)
+        verdicts = inquire(ratings.starts, members, self.usual, self.shapes())
         weight = self.standing[ratings.user]
         _combine(weight, ratings.starts, members, verdicts, self.unverified_weight)
         return Weighed(weight, verdicts, (verdicts.finding >= 0) | ~ratings.allowed)

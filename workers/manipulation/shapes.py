@@ -5,6 +5,8 @@ P(level | tilt) is proportional to base[level] * exp(tilt * level). That one fam
 bell-shaped and J-shaped categories, and needs so few numbers that a small one can supply them.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,11 +56,17 @@ class Shapes(NamedTuple):
     """By planted shape, planted share and level."""
 
 
-def fit_shapes(counts: Floats) -> Shapes:
-    """From each service's weight of ratings at each level, by expectation-maximisation."""
+def fit_shapes(counts: Floats) -> Callable[[], Shapes]:
+    """From each service's weight of ratings at each level, by expectation-maximisation.
+
+    The tables take 130 kB, too much to keep for every category, so they are made when needed.
+    """
     counts = counts[:: 1 + len(counts) // _FITTED_SERVICES]
     counts = counts / np.maximum(counts.sum(axis=1, keepdims=True) / _MOST_SAY, 1)
-    honest, centre, spread = _maximise(counts)
+    return partial(_tables, *_maximise(counts))
+
+
+def _tables(honest: Floats, centre: float, spread: float) -> Shapes:
     share = PLANTED_SHARES[:, None, None]
     mixed = np.log((1 - share) * np.exp(honest) + share * PLANTED[:, None, :, None])
     prior, open_prior = _normal(centre, spread), np.full(len(_TILTS), -np.log(len(_TILTS)))
