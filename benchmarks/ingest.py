@@ -3,10 +3,12 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
 
+import numpy as np
 import polars as pl
 import psutil
 
@@ -14,8 +16,9 @@ from benchmarks import workload
 from benchmarks.peers.environments import answer, command, kafka_streams
 from benchmarks.report import Row
 from benchmarks.watching import Drain, live_delays
+from stream_app.kafka.topics import admin_client
 
-EVENTS = 5_000_000
+EVENTS, _RUNS = 5_000_000, 3
 
 
 def usual(count=EVENTS):
@@ -41,7 +44,7 @@ def rate_of(frame, settings, directory):
 
 def _against_peers(work, ours, settings, ids):
     where = settings.kafka, settings.names.topic("ratings"), EVENTS
-    java = EVENTS / answer(kafka_streams(), *where)
+    java = EVENTS / np.median([answer(kafka_streams(), *where) for _ in range(_RUNS)])
     pathway = EVENTS / answer(command("pathway_average"), *where, ids)
     ratio = ours / max(java, pathway)
     peers = f"Kafka Streams {per_second(java)}, Pathway {per_second(pathway)}"
@@ -57,6 +60,13 @@ def _file_grades(frame, directory):
     return {row.pop("service_id"): row for row in rows if row.pop("category")}
 
 
+def _start_afresh(settings):
+    shutil.rmtree(settings.state)
+    workload.redis(settings).flushall()
+    with admin_client(settings) as admin:
+        admin.delete_groups([settings.namespace])
+
+
 def backlogs():
     frame = usual()
     with backlog_of(frame) as (settings, directory):
@@ -67,9 +77,15 @@ def backlogs():
             records = zip(services, redis.hmget(key, services), strict=True)
             return all(json.loads(record) == wanted[service] for service, record in records)
 
-        with workload.worker(settings, directory):
-            seconds, some = drain.seconds(), list(wanted)[::200]
-            exact = seconds + workload.wait_for(lambda: equal(some) and equal(list(wanted)))
+        runs, some = [], list(wanted)[::200]
+        for _ in range(_RUNS):
+            with workload.worker(settings, directory) as worker:
+                counts = drain.seconds()
+                rest = workload.wait_for(lambda: equal(some) and equal(list(wanted)))
+                runs.append((counts, counts + rest))
+                worker.stop()
+            _start_afresh(settings)
+        seconds, exact = np.median(runs, axis=0)
         first = EVENTS / seconds
         yield _against_peers("Ingest: five million ratings", first, settings, "str")
         topic = settings.names.topic("ratings")
@@ -121,7 +137,8 @@ def _pinned(frame, count):
     """An open transaction holds the backlog back until the workers have shared the partitions."""
     with workload.servers() as (stack, directory), contextlib.ExitStack() as workers:
         client = workload.producer(
-            stack.settings, **{"transactional.id": "backlog", "transaction.timeout.ms": 600_000}
+            stack.settings,
+            **{"transactional.id": "backlog", "transaction.timeout.ms": 600_000, "log_level": 0},
         )
         client.init_transactions()
         client.begin_transaction()

@@ -35,8 +35,9 @@ Positions = Mapping[tuple[str, int], int]
 """The next offset to apply, by topic and partition."""
 
 _FETCH_BYTES = 4 * 1024 * 1024
-# A broker holds an empty fetch this long, and partitions left out of it wait as well.
-_FETCH_WAIT_MILLISECONDS = 100
+# A broker holds an empty fetch this long, and partitions left out of it wait as well. So it is
+# short while events flow, and long after some quiet seconds.
+_BUSY_WAIT_MILLISECONDS, _IDLE_WAIT_MILLISECONDS, _QUIET_SECONDS = 30, 400, 3
 SESSION_SECONDS = 10
 # A batch has a fixed cost of a few milliseconds, so a trickle is gathered for a moment first.
 _SMALL_FETCH = 2_000
@@ -98,7 +99,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
             auto_offset_reset="earliest",
             max_partition_fetch_bytes=_FETCH_BYTES,
             fetch_max_bytes=2 * _FETCH_BYTES,
-            fetch_max_wait_ms=_FETCH_WAIT_MILLISECONDS,
+            fetch_max_wait_ms=_BUSY_WAIT_MILLISECONDS,
             session_timeout_ms=SESSION_SECONDS * 1000,
             heartbeat_interval_ms=1000,
             rebalance_timeout_ms=3 * SESSION_SECONDS * 1000,
@@ -161,7 +162,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
 
 class _Consumer(driver.Consumer):
-    _trickling = False
+    _trickling, _fetched_at = False, 0.0
 
     def _new_consumer_thread(self) -> _Thread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)
@@ -172,6 +173,11 @@ class _Consumer(driver.Consumer):
         fetched = await super()._getmany(active_partitions, timeout)
         sizes = [len(fetch.columns) for fetches in fetched.values() for fetch in fetches]
         self._trickling = 0 < sum(sizes) < _SMALL_FETCH
+        if sizes or not self._fetched_at:
+            self._fetched_at = time.monotonic()
+        is_quiet = time.monotonic() - self._fetched_at > _QUIET_SECONDS
+        wait = _IDLE_WAIT_MILLISECONDS if is_quiet else _BUSY_WAIT_MILLISECONDS
+        self._thread._ensure_consumer()._fetcher._fetch_max_wait_ms = wait
         return fetched
 
     def _to_message(self, tp: TP, record: Any) -> ConsumerMessage:
