@@ -47,8 +47,8 @@ def mistakes():
 
 
 def overload():
-    """No producer here outruns a worker, so it is stopped for nine tenths of each second."""
-    frame = usual(1_000_000)
+    """No producer here outruns a worker, so it is stopped for all but 50 ms of each second."""
+    frame = usual(1_000_000).with_columns(time=0)
     with (
         backlog_of(frame[:1]) as (settings, directory),
         workload.worker(settings, directory) as worker,
@@ -58,13 +58,15 @@ def overload():
 
         def flood():
             while len(seen) < 180:
-                workload.produce(settings, frame.with_columns(pl.col("time") + len(sent)))
+                # In milliseconds, each edit is newer than the last.
+                when = 1_700_000_000_000 + sum(sent) + pl.int_range(pl.len())
+                workload.produce(settings, frame.with_columns(time=when))
                 sent.append(len(frame))
 
         workload.wait_for(lambda: redis.exists(key))
         (producer := threading.Thread(target=flood)).start()
         for _ in range(180):
-            for number, seconds in ((signal.SIGSTOP, 0.9), (signal.SIGCONT, 0.1)):
+            for number, seconds in ((signal.SIGSTOP, 0.95), (signal.SIGCONT, 0.05)):
                 process.send_signal(number)
                 time.sleep(seconds)
             seen.append((process.memory_info().rss / 1e9, redis.hget(key, "service-0")))

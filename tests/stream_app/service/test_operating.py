@@ -41,6 +41,8 @@ def test_partitions_can_be_added_but_topics_cannot_be_made_again(deployment, cli
     for users in range(2, 5):
         send_and_check(deployment, users)
 
+    worker.stop()  # With a checkpoint of it all.
+    worker = deployment.start_worker()
     admin.delete_topics(topics[:1])[topics[0]].result()
     admin.create_topics([NewTopic(topics[0], 5)])[topics[0]].result()
     eventually(lambda: worker.pid, None)
