@@ -35,6 +35,53 @@ def bitcoin_otc() -> tuple[Sample, np.ndarray, np.ndarray]:
     return sample, trader[rated], label[rated] > 0
 
 
+def _numbered(table: pl.DataFrame, scale: tuple[float, float] = (1, 5)) -> Sample:
+    """From the columns `user_id`, `service_id` and `score`, and any `day` and `verified`."""
+    user, service = (
+        np.unique(table[name].to_numpy(), return_inverse=True)[1]
+        for name in ("user_id", "service_id")
+    )
+    day = table.get_column("day", default=pl.zeros(len(table), pl.Int64, eager=True)).to_numpy()
+    verified = table["verified"].to_numpy() if "verified" in table else np.zeros(len(table), bool)
+    score = table["score"].cast(pl.Float64).to_numpy()
+    return Sample(user, service, score, day, verified, scale).latest()
+
+
+def magazines() -> Sample:
+    table = pl.read_csv(DATA / "amazon-magazines" / "ratings.csv.gz", infer_schema_length=None)
+    return _numbered(table.sort("time", "score").with_columns(day=pl.col("time") // 86_400))
+
+
+def olist() -> Sample:
+    table = pl.read_csv(DATA / "olist" / "ratings.csv.gz", try_parse_dates=True)
+    return _numbered(table.with_columns(day=pl.col("time").dt.epoch("d").cast(pl.Int64)))
+
+
+def amazon_spammers() -> tuple[Sample, np.ndarray]:
+    """The ratings, and each user's label: 1 for a spammer, 0 for an honest rater, or NaN."""
+    table = pl.read_csv(DATA / "amazon-spammers" / "ratings.csv.gz", infer_schema_length=None)
+    labels = pl.read_csv(DATA / "amazon-spammers" / "labels.csv")
+    users = table.select(pl.col("user_id").unique()).join(labels, on="user_id", how="left")
+    return _numbered(table), users.sort("user_id")["spammer"].cast(pl.Float64).to_numpy()
+
+
+def restaurant_ratings() -> Sample:
+    table = pl.read_csv(DATA / "restaurants" / "rating_final.csv")
+    names = {"userID": "user_id", "placeID": "service_id", "rating": "score"}
+    return _numbered(table.rename(names), (0, 2))
+
+
+RATINGS = {
+    "MovieLens": movielens,
+    "Magazines": magazines,
+    "Olist": olist,
+    "Bitcoin OTC": lambda: bitcoin_otc()[0],
+    "Spammers": lambda: amazon_spammers()[0],
+    "Restaurants": restaurant_ratings,
+}
+"""Every real set of ratings. The first four have times."""
+
+
 def sparse(seed: int = 0, verified_share: float = 0.0) -> Sample:
     return Marketplace(2000, seed, verified_share).ratings(60_000)
 

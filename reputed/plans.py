@@ -75,10 +75,17 @@ def segment(user: Id) -> Plan[int | None]:
 
 def categories(count: int, offset: int) -> Plan[list[Category]]:
     (names,) = yield [Read("ZREVRANGE", "sizes", page(count, offset), NO_CATEGORY)]
-    metas = yield [Read("HMGET", "meta", ["scale", "heartbeat", "summary"], name) for name in names]
+    wanted = ["scale", "heartbeat", "borders", "summary"]
+    metas = yield [Read("HMGET", "meta", wanted, name) for name in names]
     return [
-        Category(category=name, scale=scale.split(":"), heartbeat=beat, **from_json(summary))
-        for name, (scale, beat, summary) in zip(names, metas, strict=True)
+        Category(
+            category=name,
+            scale=scale.split(":"),
+            heartbeat=beat,
+            borders=from_json(borders or "null"),
+            **from_json(summary),
+        )
+        for name, (scale, beat, borders, summary) in zip(names, metas, strict=True)
         if summary
     ]
 

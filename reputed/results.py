@@ -30,6 +30,12 @@ class Grade(Result):
     """What set the grade: a grading method, `profile`, or `prior` when nothing could."""
     as_of: datetime | None
     """The time of its newest rating or transaction. Null when none has a known time."""
+    stars: float | None = None
+    """The plain average of the ratings that are not discounted. Null when there are none."""
+    contested: bool = False
+    """True while complaints are held in doubt that no moderator has ruled on."""
+    capped_by: str | None = None
+    """What holds the grade below its score's tier, such as `contested`."""
 
 
 class Finding(Result):
@@ -39,7 +45,8 @@ class Finding(Result):
     direction: Literal["up", "down"]
     reason: str
     ratings: int
-    """How many were discounted, or have come since the change."""
+    """How many were discounted, or have come since the change. Where the doubt is too slight to
+    discount any, how many lost some weight."""
     first_day: date | None
     """Of those ratings. Null when none has a known time."""
     last_day: date | None
@@ -94,11 +101,38 @@ class Reviews(Result):
     """The newest five."""
 
 
+class Steps(Result):
+    """What each thing adds on the way from the plain average to the score. They add up."""
+
+    thin_evidence: float
+    """The fewer the ratings, the nearer the score stays to the category's usual one."""
+    harshness: float
+    """Raters who score everything low, or high, are partly allowed for."""
+    age: float
+    """Later ratings count more than earlier ones."""
+    unproven_raters: float
+    """Raters with no history, or no verified purchase, count less."""
+    doubt: float
+    """Suspect ratings count less, and blocked ones not at all."""
+
+
 class Explanation(Result):
     """A service's record in the `explanations` hash."""
 
+    summary: str | None = None
+    """Why it has its grade and what would raise it, in words to read to its owner."""
     average: float | None
     """The plain average of all its ratings."""
+    steps: Steps | None = None
+    """This, `borders` and `tier` are null with no ratings, or a method other than `consensus`."""
+    borders: list[float] | None = None
+    """The four scores at which the category's grades change. A score on one has the higher."""
+    tier: int | None = None
+    """The grade that its score earns, before any cap."""
+    contested_score: float | None = None
+    """The score if its contested complaints are true. Null unless it is contested."""
+    ratings_to_next_grade: int | None = None
+    """About how many more ratings with the top score would raise the grade."""
     to_next_grade: float | None
     """How far the score must rise for a better grade. Null when no score would give one."""
     distribution: list[int]
@@ -139,6 +173,8 @@ class Category(Result):
     discounted: int = 0
     grades: list[int] = [0] * 5
     """How many services have each grade, from 1 to 5."""
+    borders: list[float] | None = None
+    """The four scores at which the grades change. Only under `consensus`."""
 
 
 class Recommendation(Result):

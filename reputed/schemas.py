@@ -44,9 +44,25 @@ _EXAMPLES: dict[type[BaseModel], dict[str, Any]] = {
         "provisional": False,
         "source": "consensus",
         "as_of": _WHEN,
+        "stars": 4.42,
+        "contested": False,
+        "capped_by": None,
     },
     results.Explanation: {
+        "summary": "Grade 4 of 5. Its 120 ratings average 4.42. With -0.03 for thin evidence, "
+        "+0.02 for better recent ratings, its score is 4.41. In this category grade 4 runs from "
+        "4.30 to 4.53. About 25 more ratings with the top score would raise the grade.",
         "average": 4.42,
+        "steps": {
+            "thin_evidence": -0.03,
+            "harshness": 0,
+            "age": 0.024,
+            "unproven_raters": 0,
+            "doubt": -0.004,
+        },
+        "borders": [3.7, 4.0, 4.3, 4.53],
+        "tier": 4,
+        "ratings_to_next_grade": 25,
         "to_next_grade": 0.12,
         "distribution": [6, 3, 7, 22, 82],
         "discounted_distribution": [0, 0, 0, 0, 1],

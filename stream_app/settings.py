@@ -33,6 +33,8 @@ from reputed.names import (
 from reputed.security import KafkaSecurity, Mechanism
 
 SETTINGS_FILE = "reputed.toml"
+# Raise it when a release grades differently, so that the changes have the cause `settings`.
+_GRADING_REVISION = 2
 _SECRETS = {"redis", "state", "kafka_password", "read_keys", "write_keys", "admin_keys"}
 
 
@@ -232,14 +234,17 @@ class Settings(BaseSettings):
 
     def fingerprint(self, category: str) -> str:
         """Equal for two workers exactly when they are set to grade the category alike."""
+        return _digest(self._grading_digest(category), _GRADING_REVISION)
+
+    def _grading_digest(self, category: str) -> str:
         scale = str(self.scale_of(category))
         return _digest(self.method, scale, self.profile_method, self.text_method, self.embeddings)
 
     @property
     def shared_fingerprint(self) -> str:
-        """Of all that the workers of a namespace must agree on."""
+        """Of all that the workers of a namespace must agree on. Their releases may differ."""
         scales = sorted((name, str(scale)) for name, scale in self.scales.items())
-        return _digest(self.fingerprint(""), scales, self.recommender, self.top)
+        return _digest(self._grading_digest(""), scales, self.recommender, self.top)
 
 
 def _digest(*values: object) -> str:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 # NumPy's stubs lose the element type in most arithmetic, so these names are for the reader.
@@ -36,6 +37,11 @@ def vector_kernel(function: _Function) -> _Function:
     """A kernel whose sums may be reordered, so that the processor can add several at once."""
     options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "nsz"}}
     return cast(_Function, numba.njit(**options)(function))
+
+
+def formula(function: _Function) -> _Function:
+    """A function of numbers or arrays that both kernels and plain Python can call."""
+    return cast(_Function, register_jitable(function))
 
 
 def on_all_cores(job: Callable[[_Part], _Result], parts: Sequence[_Part]) -> list[_Result]:
@@ -78,6 +84,12 @@ def _scatter(keys: Ints, free: Ints, order: Ints) -> Ints:
         result[free[keys[i]]] = order[i]
         free[keys[i]] += 1
     return result
+
+
+@formula
+def ramp(value: Any, start: float, end: float) -> Any:
+    """0 up to `start`, 1 from `end`, and linear between, so that no single rating tips a result."""
+    return np.minimum(np.maximum((value - start) / (end - start), 0.0), 1.0)
 
 
 def spread(rows: Ints, most: int) -> Ints:

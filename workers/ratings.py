@@ -24,6 +24,8 @@ class Ratings:
     day: Ints
     """Days since 1970, and 0 where unknown."""
     verified: Flags
+    bad_order: Flags
+    """Whether the user has a failed, refunded or disputed order with the service."""
     ruling: Ints
     """An operator's: `BLOCKED`, `TRUSTED` or 0."""
     scale: tuple[float, float]
@@ -38,6 +40,7 @@ class Ratings:
         verified: ArrayLike = False,
         ruling: ArrayLike = 0,
         scale: tuple[float, float] = (1, 5),
+        bad_order: ArrayLike = False,
     ) -> Self:
         """From columns in any order. Users and services are numbered in the order of their ids."""
         user_ids, user = np.unique(users, return_inverse=True)
@@ -51,6 +54,7 @@ class Ratings:
             score=np.asarray(scores, np.float64)[order],
             day=day[order],
             verified=np.broadcast_to(np.asarray(verified, np.bool_), user.shape)[order],
+            bad_order=np.broadcast_to(np.asarray(bad_order, np.bool_), user.shape)[order],
             ruling=np.broadcast_to(np.asarray(ruling, np.int8), user.shape)[order],
             scale=scale,
         )

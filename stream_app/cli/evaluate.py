@@ -1,5 +1,6 @@
 import logging
 import sys
+import textwrap
 from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
@@ -23,8 +24,10 @@ from stream_app.files.output import write
 from stream_app.progress import progress
 from stream_app.settings import Settings
 from workers.arrays import spread
+from workers.evaluation import verdict
 from workers.evaluation.advice import compare_recommenders, compare_rules
-from workers.evaluation.experiments import Measure, Step, plan
+from workers.evaluation.backtest import OURS, Backtest
+from workers.evaluation.experiments import Measure, Step, has_histories, plan
 from workers.evaluation.learners import compare_profiles, compare_reviews
 from workers.evaluation.sample import Sample
 from workers.grading.methods import grade
@@ -36,6 +39,11 @@ log = logging.getLogger(__name__)
 # Each method grades the sample some twenty times.
 _MOST_RATINGS = 300_000
 _GROUPS = 100
+_WIDTH = 88
+_NO_HISTORIES = (
+    "Nearly every user here rates once or twice, so the tables that compare one user's ratings "
+    "are left out: ARI*, recommendations and group choice."
+)
 _LEAST_RATINGS, _LEAST_SERVICES = 20, 2
 
 
@@ -48,14 +56,24 @@ def run(arguments: Namespace, settings: Settings) -> None:
     views = {ledger.category_names[v.category]: v for v in frozen.canonical_views(settings)}
     category = _category(views, arguments)
     view = views.pop(category)
-    sample = _sample(view.ratings, arguments.seed)
+    whole = _sample(view.ratings)
+    backtest = Backtest.of(whole, arguments.seed)
+    answer, words = verdict.verdict(backtest)
+    # The answer comes at once, since the rest takes a while.
+    prose = sys.stdout if arguments.format == "table" else sys.stderr
+    print(verdict.QUESTION, textwrap.fill(words, _WIDTH), sep="\n", file=prose, flush=True)
+
+    sample = _at_most(whole, arguments.seed)
     steps = plan(sample, arguments.seed)
     rated = Rated(view, grade(view.ratings))
     if view.category in frozen.profiled:
         others = list(views.values())
         steps.append(partial(_learners, frozen, rated, others, settings, arguments.seed))
-    steps += _advice(ledger, rated, settings, arguments.seed)
-    measures: list[Measure] = []
+    if has_histories(sample):
+        steps += _advice(ledger, rated, settings, arguments.seed)
+    else:
+        print(textwrap.fill(_NO_HISTORIES, _WIDTH), file=prose)
+    measures = list(verdict.measures(backtest, whole.scale)) if backtest else []
     with progress("Evaluating", len(steps)) as advance:
         for step in steps:
             measures += step()
@@ -66,16 +84,17 @@ def run(arguments: Namespace, settings: Settings) -> None:
         for (experiment,), rows in results.group_by("experiment", maintain_order=True)
     }
     subject = (
-        f"{arguments.file.name}, category {category}: {len(sample):,} ratings of "
-        f"{len(sample.services):,} services by {sample.ratings.users:,} users."
+        f"{arguments.file.name}, category {category}: {len(whole):,} ratings of "
+        f"{len(whole.services):,} services by {view.ratings.users:,} users."
     )
-    report.write_text(html_report(subject, tables), encoding="utf-8")
+    report.write_text(html_report(subject, words, tables), encoding="utf-8")
     if arguments.format == "table":
         for experiment, table in tables.items():
             print(f"\n{experiment}")
             write(table, "table")
     else:
-        write(results, arguments.format)
+        first = pl.DataFrame([Measure(verdict.QUESTION, words, OURS, float(answer))])
+        write(pl.concat([first, results]), arguments.format)
     print(f"The report is in {report}.", file=sys.stderr)
 
 
@@ -125,15 +144,19 @@ def _examples(view: View) -> Examples | None:
     return Examples.of(view.text[rows].to_numpy(), stars[rows])
 
 
-def _sample(ratings: Ratings, seed: int) -> Sample:
+def _sample(ratings: Ratings) -> Sample:
     columns = ratings.user, ratings.service, ratings.score, ratings.day, ratings.verified
     sample = Sample(*columns, ratings.scale)[ratings.allowed]
     if len(sample) < _LEAST_RATINGS or len(sample.services) < _LEAST_SERVICES:
         raise ReputedError(
             f"An evaluation needs at least {_LEAST_RATINGS} ratings of {_LEAST_SERVICES} services."
         )
-    if len(sample) > _MOST_RATINGS:
-        log.warning("Evaluating random users with about %s ratings in all.", f"{_MOST_RATINGS:,}")
-        kept = np.random.default_rng(seed).random(ratings.users) < _MOST_RATINGS / len(sample)
-        sample = sample[kept[sample.user]]
     return sample
+
+
+def _at_most(sample: Sample, seed: int) -> Sample:
+    if len(sample) <= _MOST_RATINGS:
+        return sample
+    log.warning("The rest takes random users with about %s ratings in all.", f"{_MOST_RATINGS:,}")
+    chance = np.random.default_rng(seed).random(sample.user.max() + 1)
+    return sample[chance[sample.user] < _MOST_RATINGS / len(sample)]

@@ -1,5 +1,6 @@
 """One service's grade and the reasons for it, as `get` and `grade --explain` print them."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import Self
 
@@ -10,7 +11,7 @@ from reputed.results import Alike, Explanation, Grade, GradeChange, Profile, Rev
 from stream_app.files.printable import printable
 from stream_app.settings import Scale
 
-_BAR = 40
+_BAR, _WIDTH = 40, 80
 _CAUSES = {
     "ratings": "its own ratings",
     "borders": "the rest of the category",
@@ -40,11 +41,18 @@ class Report(Explanation, Grade):
 
     def _lines(self, scale: Scale) -> Iterator[str]:
         provisional = ", provisional" if self.provisional else ""
-        grade = f"grade {self.grade} of 5{provisional} ({self.source})"
+        contested = ", contested" if self.contested else ""
+        grade = f"grade {self.grade} of 5{provisional}{contested} ({self.source})"
         yield f"{self.service_id} in {self.category}: {grade}"
+        if self.summary:
+            yield from ("", *(f"  {line}" for line in textwrap.wrap(self.summary, _WIDTH)), "")
         if self.ratings:
-            yield f"  score    {self.score:.2f}, likely between {self.low:.2f} and {self.high:.2f}"
             yield f"  average  {self.average:.2f} of {self.ratings:,} ratings"
+            if self.discounted and self.stars is not None:
+                yield f"  stars    {self.stars:.2f} without the {self.discounted:,} discounted"
+            yield f"  score    {self.score:.2f}, likely between {self.low:.2f} and {self.high:.2f}"
+        if self.borders:
+            yield f"  borders  {', '.join(f'{border:.2f}' for border in self.borders)}"
         if self.to_next_grade is not None and self.source != "profile":
             yield f"  next     a score {self.to_next_grade:.2f} higher would raise the grade"
         if self.as_of:

@@ -5,7 +5,7 @@ service in which little has changed is rescored only as a budget allows, the mos
 Until then it keeps its score, with its count and time brought up to date.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -39,7 +39,7 @@ class Backlog:
         self._seen = Columns(scored=(np.int64, 0), counted=(np.int64, 0))
         self._refreshed: Graded | None = None
         self._touches: Ints = np.empty(0, np.int64)
-        self._handed_on = 0
+        self._handed_on = self._urgent = 0
         # The last records of the services that are large enough to wait.
         self._large = pl.DataFrame()
 
@@ -58,6 +58,14 @@ class Backlog:
         if self._refreshed is None:
             self._large = graded.records.clear()
         self._refreshed, self._touches, self._handed_on = graded, touches, 0
+
+    def put_first(self, services: Ints) -> None:
+        """Have these services, of the refresh that was just added, in its first part."""
+        if self._refreshed is not None and len(services):
+            is_urgent = np.isin(self._refreshed.asked, services)
+            order = np.argsort(~is_urgent, kind="stable")
+            self._refreshed = replace(self._refreshed, asked=self._refreshed.asked[order])
+            self._touches, self._urgent = self._touches[order], int(is_urgent.sum())
 
     def next_turn(self, fitted: list[int]) -> Turn | None:
         """Only services of the `fitted` categories can be rescored."""
@@ -107,7 +115,8 @@ class Backlog:
         work = np.maximum(standing * (since > 0) / _PART_RATINGS, 1 / _PART_SERVICES)
         # Those that have changed much are about to be rescored anyway.
         work[since > _URGENT_SHARE * standing] = 0
-        count = min(1 + int(np.searchsorted(np.cumsum(work), 1)), len(services))
+        count = max(1 + int(np.searchsorted(np.cumsum(work), 1)), self._urgent)
+        count, self._urgent = min(count, len(services)), 0
         self._handed_on += count
         self._seen["scored"][services[:count]] = touches[:count]
         return refreshed.only(services[:count])

@@ -4,53 +4,94 @@ import numpy as np
 import polars as pl
 from pydantic_core import to_json
 
-from stream_app.engine.findings import Found, describe
+from stream_app.engine.findings import Found, describe, list_discounted
 from stream_app.engine.frozen import Frozen, View
+from stream_app.engine.sentences import BORDERS, STEPS, summary
 from workers.arrays import Floats, Ints
 from workers.grading.alike import NEIGHBOURS, rated_alike
-from workers.grading.model import Scores
+from workers.grading.model import DECIMALS, Scores
 from workers.grading.trends import trends
-from workers.manipulation.inquiry import NOTHING
+from workers.manipulation.inquiry import NO_STORY
 from workers.manipulation.shapes import LEVELS
 
-_NO_DETAILS = '"findings":[],"discounted_ratings":[]}'
-UNRATED = (
-    f'{{"average":null,"to_next_grade":null,"distribution":{[0] * LEVELS},'
-    f'"discounted_distribution":{[0] * LEVELS},{_NO_DETAILS}'
-)
+_NO_DETAILS = '"findings":[],"discounted_ratings":[]'
+_ALL, _DISCOUNTED = ([f"{name}_{i}" for i in range(LEVELS)] for name in ("all", "discounted"))
+_ACCOUNT = ("tier", "ratings_to_next_grade", "contested_score", *STEPS, *BORDERS)
+_FIGURES = ("average", "to_next_grade", *_ALL, *_DISCOUNTED, *_ACCOUNT)
+_WHOLE = ("tier", "ratings_to_next_grade", *_ALL, *_DISCOUNTED)
+
+
+def with_explanations(records: pl.DataFrame) -> pl.DataFrame:
+    """Turn the columns of `Explainer.figures`, and a profile's `more`, into `explanation`."""
+    more = pl.col("more").fill_null("") if "more" in records else pl.lit("")
+    done = records.lazy().with_columns(explanation=_OPENING + "," + _DETAILS + more + "}")
+    return done.drop(*_FIGURES, "details", "more", strict=False).collect()
+
+
+def _opening() -> pl.Expr:
+    is_tiered, is_by_score = pl.col("tier").is_not_null(), pl.col("source") != "profile"
+    return (
+        pl.struct(
+            summary().alias("summary"),
+            "average",
+            pl.when(is_tiered).then(pl.struct(STEPS)).alias("steps"),
+            pl.when(is_tiered).then(pl.concat_list(BORDERS)).alias("borders"),
+            "tier",
+            "contested_score",
+            "to_next_grade",
+            pl.when(is_by_score).then("ratings_to_next_grade"),
+            pl.concat_list(pl.col(_ALL).fill_null(0)).alias("distribution"),
+            pl.concat_list(pl.col(_DISCOUNTED).fill_null(0)).alias("discounted_distribution"),
+        )
+        .struct.json_encode()
+        .str.head(-1)
+    )
+
+
+_OPENING, _DETAILS = _opening(), pl.col("details").fill_null(_NO_DETAILS)
 
 
 class Explainer:
-    """Gathers many categories, in the same order as their records."""
+    """Gathers what explains the grades of many categories, in the same order as their records."""
 
     def __init__(self, frozen: Frozen) -> None:
         self._frozen = frozen
-        self._numbers: list[Floats] = [np.empty((0, 2 + 2 * LEVELS))]
-        self._details: list[str] = []
+        self._figures: list[Floats] = [np.empty((0, len(_FIGURES)))]
+        self._details: list[str | None] = []
         self._alike: list[Ints] = []
         self._trends: list[tuple[Ints, ...]] = []
         self.found: list[Found] = []
 
     def add(self, view: View, scores: Scores) -> None:
-        ratings, weighed = view.ratings, scores.weighed
-        suspect, notable = scores.suspect(ratings), scores.discounted > 0
-        if weighed:
-            notable |= weighed.verdicts.findings["cohort"][:, 0] != NOTHING
+        ratings, suspect = view.ratings, scores.suspect(view.ratings)
         cell = ratings.service * LEVELS + ratings.levels(LEVELS)
         histograms = [
             np.bincount(cells, minlength=ratings.services * LEVELS).reshape(-1, LEVELS)
             for cells in (cell, cell[suspect])
         ]
-        average = ratings.sum_by_service(ratings.score) / ratings.counts
-        distance = scores.next_grade_at - scores.score
+        average = (ratings.sum_by_service(ratings.score) / ratings.counts).round(DECIMALS)
+        distance = np.ceil((scores.next_grade_at - scores.score).round(DECIMALS) * 100 - 1e-6) / 100
+        self._figures.append(np.column_stack([average, distance, *histograms, _account(scores)]))
+        self._add_details(view, scores)
 
-        details, today = [_NO_DETAILS] * ratings.services, int(ratings.day.max())
+    def _add_details(self, view: View, scores: Scores) -> None:
+        ratings, weighed = view.ratings, scores.weighed
+        suspect, notable = scores.suspect(ratings), scores.discounted > 0
+        if weighed:
+            notable |= weighed.turn >= 0
+            notable[ratings.service[weighed.reason != NO_STORY]] = True
+        details: list[str | None] = [None] * ratings.services
+        today = int(ratings.day.max())
         for slot in np.flatnonzero(notable).tolist():
-            found, listed = describe(view, weighed, suspect, slot, self._frozen.users, today)
-            both = {"findings": [entry.finding for entry in found], "discounted_ratings": listed}
-            details[slot] = to_json(both).decode()[1:]
+            findings, found = (
+                describe(view, weighed, slot, scores.contested[slot], today)
+                if weighed
+                else ([], [])
+            )
+            listed = list_discounted(view, weighed, suspect, slot, self._frozen.users)
+            both = {"findings": findings, "discounted_ratings": listed}
+            details[slot] = to_json(both).decode()[1:-1]
             self.found += found
-        self._numbers.append(np.column_stack([average, distance, *histograms]))
         self._details += details
 
     def add_lists(self, view: View, scores: Scores, tracked: Ints, counts: Ints) -> None:
@@ -59,19 +100,12 @@ class Explainer:
         others, votes = rated_alike(view.ratings, tracked, counts)
         self._alike.append(np.column_stack([view.services, view.services[others], votes]))
 
-    def explanations(self) -> pl.Series:
-        numbers = np.concatenate(self._numbers)
-        counts = numbers[:, 2:].astype(np.int64)
-        table = pl.DataFrame(
-            {
-                "average": numbers[:, 0].round(4),
-                "to_next_grade": pl.Series(np.ceil(numbers[:, 1] * 100) / 100, nan_to_null=True),
-                "distribution": counts[:, :LEVELS],
-                "discounted_distribution": counts[:, LEVELS:],
-            }
-        )
-        opening = table.to_struct().struct.json_encode().str.head(-1)
-        return opening + "," + pl.Series(self._details, dtype=pl.String)
+    def figures(self) -> pl.DataFrame:
+        """A row a service, for `with_explanations`."""
+        columns = zip(_FIGURES, np.concatenate(self._figures).T, strict=True)
+        figures = [pl.Series(name, values, nan_to_null=True) for name, values in columns]
+        details = pl.Series("details", self._details, pl.String)
+        return pl.DataFrame([*figures, details]).cast(dict.fromkeys(_WHOLE, pl.Int64))
 
     def lists(self) -> pl.DataFrame | None:
         """Columns `service`, `alike` and `trends`."""
@@ -97,3 +131,19 @@ class Explainer:
         )
         encoded = pl.struct(pl.exclude("service")).struct.json_encode()
         return points.group_by("service").agg(pl.all()).select("service", trends=encoded)
+
+
+def _account(scores: Scores) -> Floats:
+    """The columns `_ACCOUNT`, which only `consensus` has."""
+    if scores.account is None or scores.borders is None:
+        return np.full((len(scores.grade), len(_ACCOUNT)), np.nan)
+    account = scores.account()
+    return np.column_stack(
+        [
+            account.tier,
+            account.top_marks_needed,
+            np.where(scores.contested, account.contested_score, np.nan),
+            *(account.steps[name] + 0.0 for name in STEPS),  # Adding 0 turns -0 into 0.
+            np.tile(scores.borders, (len(scores.grade), 1)),
+        ]
+    )

@@ -1,7 +1,7 @@
-"""What the inquiry found about one service, in words."""
+"""Put into words why some of a service's ratings lost weight, or why it seems to have changed."""
 
 from datetime import date, timedelta
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -9,26 +9,30 @@ from reputed.results import DiscountedRating, Finding
 from stream_app.engine.frozen import View
 from stream_app.engine.interning import Ids
 from workers.arrays import Flags, Ints
-from workers.manipulation import cohorts, inquiry
-from workers.manipulation.defence import Weighed
+from workers.manipulation import cohorts, stories
+from workers.manipulation.defence import BELIEVED, RING, Weighed
+from workers.manipulation.inquiry import NO_STORY
 
 _LISTED_RATINGS = 20
+# A change raises an alert once the oldest ratings count for less than this.
+_CLEAR_CHANGE = 0.75
 _BLOCKED = "Blocked by a moderator"
 _WHO = {
     cohorts.EVERYONE: "",
     cohorts.UNVERIFIED: " from users with no verified purchase",
-    cohorts.RING: " from a ring of accounts that rate in lockstep",
     cohorts.NEWCOMERS: " from users with no other rating",
 }
 _WHEN = {
-    inquiry.EVER: "",
-    inquiry.BURST: ", in a burst of three days",
-    inquiry.CAMPAIGN: ", within three weeks",
-    inquiry.LATELY: ", lately",
+    stories.EVER: "",
+    stories.BURST: ", in a burst of three days",
+    stories.CAMPAIGN: ", within three weeks",
+    stories.LATELY: ", lately",
 }
 
 
 class Found(NamedTuple):
+    """A finding that is clear enough for an alert."""
+
     service: int
     """The ledger's code."""
     finding: Finding
@@ -38,58 +42,101 @@ class Found(NamedTuple):
     """Days from its last rating to the newest that was graded with it. 0 when undated."""
 
 
+class _Story(NamedTuple):
+    """Some ratings of one service, and what is said of them."""
+
+    kind: Literal["attack", "change"]
+    upward: bool
+    reason: str
+    rows: Ints
+    is_clear: bool
+
+
 def describe(
-    view: View, weighed: Weighed | None, suspect: Flags, slot: int, users: Ids, today: int
-) -> tuple[list[Found], list[DiscountedRating]]:
-    ratings = view.ratings
-    first, end = ratings.starts[slot : slot + 2]
-    rows = first + np.flatnonzero(suspect[first:end])
-    found, reasons = [], {-1: _BLOCKED}
-    for number, story in enumerate(weighed.verdicts.findings[slot] if weighed else ()):
-        if weighed is None or story["cohort"] == inquiry.NOTHING:
-            break
-        is_change = story["cohort"] == inquiry.CHANGE
-        if is_change:
-            days = ratings.day[story["first"] : story["end"]]
-        else:
-            days = ratings.day[rows[weighed.verdicts.finding[rows] == number]]
-        reasons[number] = _reason(int(story["cohort"]), int(story["period"]), story["upward"])
+    view: View, weighed: Weighed, slot: int, is_contested: bool, today: int
+) -> tuple[list[Finding], list[Found]]:
+    """All of a service's findings, and those that deserve an alert."""
+    findings, found = [], []
+    for kind, upward, reason, rows, is_clear in _stories(view, weighed, slot):
+        days = view.ratings.day[rows]
         dated = days[days > 0] if days.any() else days
         finding = Finding(
-            kind="change" if is_change else "attack",
-            direction="up" if story["upward"] else "down",
-            reason=reasons[number],
+            kind=kind,
+            direction="up" if upward else "down",
+            reason=reason,
             ratings=len(days),
             first_day=_date(dated[0]),
             last_day=_date(dated[-1]),
         )
-        month = str(_date(dated[0 if is_change else len(dated) // 2]))[:7]
-        age = today - int(dated[-1]) if dated[-1] else 0
-        found.append(Found(int(view.services[slot]), finding, month, age))
+        findings.append(finding)
+        if is_clear or (is_contested and kind == "attack" and not upward):
+            month = str(_date(dated[0 if kind == "change" else len(dated) // 2]))[:7]
+            age = today - int(dated[-1]) if dated[-1] else 0
+            found.append(Found(int(view.services[slot]), finding, month, age))
+    return findings, found
 
-    newest: Ints = rows[::-1][:_LISTED_RATINGS]
-    listed = [
+
+def _stories(view: View, weighed: Weighed, slot: int) -> list[_Story]:
+    ratings = view.ratings
+    first, end = ratings.starts[slot : slot + 2]
+    rows = first + np.flatnonzero(weighed.reason[first:end] != NO_STORY)
+    reasons = weighed.reason[rows]
+    upward = (ratings.unit[rows] > 0.5) & (reasons != BELIEVED)
+    told = []
+    for reason, up in sorted(set(zip(reasons.tolist(), upward.tolist(), strict=True))):
+        own = rows[(reasons == reason) & (upward == up)]
+        if reason == BELIEVED:
+            told.append(_Story("change", up, _reason(reason, up), own, True))
+        else:
+            suspects = own[weighed.suspect[own]]
+            is_clear = len(suspects) > 0
+            told.append(
+                _Story("attack", up, _reason(reason, up), suspects if is_clear else own, is_clear)
+            )
+    if (turn := weighed.turn[slot]) >= 0:
+        before, since = (
+            weighed.honest[part] @ ratings.unit[part] / max(weighed.honest[part].sum(), 1e-9)
+            for part in (slice(first, turn), slice(turn, end))
+        )
+        scores = "higher" if since > before else "lower"
+        said = f"The usual raters have scored it {scores} for weeks, so older ratings count less"
+        is_clear = weighed.current[first] < _CLEAR_CHANGE
+        told.append(_Story("change", since > before, said, np.arange(turn, end), is_clear))
+    return told
+
+
+def list_discounted(
+    view: View, weighed: Weighed | None, suspect: Flags, slot: int, users: Ids
+) -> list[DiscountedRating]:
+    ratings = view.ratings
+    first, end = ratings.starts[slot : slot + 2]
+    newest: Ints = first + np.flatnonzero(suspect[first:end])[::-1][:_LISTED_RATINGS]
+    return [
         DiscountedRating(
             user_id=user,
             score=ratings.score[row],
             day=_date(ratings.day[row]),
             weight=round(weighed.weight[row], 3) if weighed else 0,
-            reason=reasons[weighed.verdicts.finding[row] if weighed else -1],
+            reason=_reason(weighed.reason[row] if weighed else NO_STORY, ratings.unit[row] > 0.5),
         )
         for row, user in zip(newest, users.names(view.users[newest]), strict=True)
     ]
-    return found, listed
 
 
-def _reason(cohort: int, period: int, upward: bool) -> str:
-    if cohort == inquiry.CHANGE:
-        scores = "higher" if upward else "lower"
-        return f"The usual raters have scored it {scores} for weeks, so older ratings count less"
+def _reason(reason: int, upward: bool) -> str:
+    if reason == NO_STORY:
+        return _BLOCKED
+    if reason == BELIEVED:
+        return "Unusually many buyers have complained, and they are believed"
+    excess = f"Too many {'high' if upward else 'low'} scores"
+    if reason == RING:
+        return f"{excess} from a ring of accounts that rate in lockstep"
+    period, cohort = divmod(int(reason), cohorts.COHORTS)
     who = _WHO.get(cohort)
     if who is None:
         fewest, most = cohorts.history_of(cohort)
         who = f" from users with {fewest} {f'to {most}' if most else 'or more'} ratings"
-    return f"Too many {'high' if upward else 'low'} scores{who}{_WHEN[period]}"
+    return f"{excess}{who}{_WHEN[period]}"
 
 
 def _date(day: int) -> date | None:

@@ -56,6 +56,7 @@ class Frozen:
     score: Floats
     time: Ints
     verified: Flags
+    bad_order: Flags
     ruling: Ints
     profiled: set[int]
     """The categories whose grades take in more than ratings. The rest is there only for them."""
@@ -101,6 +102,7 @@ class Frozen:
                 score=self.score.take(rows),
                 day=day_of(time),
                 verified=self.verified.take(rows),
+                bad_order=self.bad_order.take(rows),
                 ruling=self.ruling.take(rows),
                 scale=settings.scale_of(self.category_names[category]),
             )

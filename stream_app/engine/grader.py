@@ -20,7 +20,7 @@ from stream_app.engine.records import Graded, RecordBuilder
 from stream_app.engine.reviews import Shelf
 from stream_app.engine.tracking import track_most_rated
 from stream_app.settings import Settings
-from workers.arrays import Flags, Ints
+from workers.arrays import Flags, Floats, Ints
 from workers.grading import methods
 from workers.grading.model import Model
 
@@ -33,6 +33,7 @@ class Fit:
     users: Ints
     """The ledger's codes, in the model's order."""
     services: Ints
+    borders: Floats | None
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,7 @@ class Grader:
                 rated[view.category] = Rated(view, scores)
             if records.explainer:
                 records.explainer.add_lists(view, scores, slots, counts)
-            fits[view.category] = Fit(model, view.user_codes, view.services)
+            fits[view.category] = Fit(model, view.user_codes, view.services, scores.borders)
         done = ~np.isin(frozen.services.category[frozen.asked], list(failures))
         graded = self._profiler.complete(records.build(frozen.asked[done]), frozen, rated, training)
         kept = {category: rated[category] for category in keep.intersection(rated)}

@@ -34,6 +34,10 @@ def headlines(
         profile, effects = model.grade(matrix)
         by_profile = (has_sales & thin) | (model.leads & (has_sales | ~thin))
 
+    # Or the profile, which reads the score, would let doubt earn a better grade.
+    capped = np.append(rated.scores.capped if rated else [], False).astype(np.bool_)[table.slot]
+    by_profile &= ~capped | (profile < consensus)
+
     more = [""] * len(matrix)
     for i, service in enumerate(table.services.tolist() if explain else ()):
         parts: dict[str, Any] = {}

@@ -160,6 +160,7 @@ class Ledger:
         tallies = None
         if (services & profiled[self.services.category]).any():
             tallies = self._tallies.snapshot(self.tables[TRANSACTIONS], with_profile)
+        bought, bad_order = self._tallies.dealings(user, service)
         return Frozen(
             category_names=self.category_names,
             users=self.users,
@@ -171,7 +172,8 @@ class Ledger:
             service=service,
             score=copy("score"),
             time=copy("time"),
-            verified=(verified > 0) | ((verified < 0) & self._tallies.has_bought(user, service)),
+            verified=(verified > 0) | ((verified < 0) & bought),
+            bad_order=bad_order,
             ruling=self._rulings.of(user, service),
             profiled=set(np.flatnonzero(profiled).tolist()),
             tallies=tallies,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from stream_app.engine.explanations import UNRATED
+from stream_app.engine.explanations import with_explanations
 from stream_app.engine.frozen import Frozen
 from stream_app.engine.headline import headlines
 from stream_app.engine.learning import Learned, learn
@@ -49,27 +49,25 @@ class Profiler:
                 except Exception as error:  # The last models stand, and grading goes on.
                     training.failures[category] = error
             parts.append(headlines(table, own, learned, self._explain))
-        if not parts:
-            return graded
-        return replace(graded, records=self._merged(graded.records, pl.concat(parts), frozen))
+        records = graded.records
+        if parts:
+            records = self._merged(records, pl.concat(parts), frozen)
+        return replace(graded, records=with_explanations(records) if self._explain else records)
 
     def _merged(self, records: pl.DataFrame, chosen: pl.DataFrame, frozen: Frozen) -> pl.DataFrame:
         unrated = np.setdiff1d(chosen["service"].to_numpy(), records["service"].to_numpy())
         if len(unrated):
             blank = pl.DataFrame(identities(frozen, unrated)).with_columns(
-                ratings=0, discounted=0, provisional=True, newest=0, explanation=pl.lit(UNRATED)
+                ratings=0, discounted=0, provisional=True, contested=False, newest=0
             )
             both = pl.concat([records, blank], how="diagonal_relaxed")
             records = both.select(records.columns).cast(records.schema)
         newest = pl.max_horizontal("newest", "newest_sale")
-        changes = {
-            "grade": pl.coalesce("headline", "grade"),
-            "source": pl.coalesce("by", "source"),
-            "newest": newest,
-            "as_of": iso_time(newest),
-        }
-        if self._explain:
-            more = pl.col("more").fill_null("")
-            changes["explanation"] = pl.col("explanation").str.head(-1) + more + "}"
-        merged = records.join(chosen, on="service", how="left").with_columns(**changes)
-        return merged.select(records.columns)
+        merged = records.join(chosen, on="service", how="left").with_columns(
+            grade=pl.coalesce("headline", "grade"),
+            source=pl.coalesce("by", "source"),
+            capped_by=pl.when(pl.col("by").ne_missing("profile")).then("capped_by"),
+            newest=newest,
+            as_of=iso_time(newest),
+        )
+        return merged.select(*records.columns, *(["more"] if self._explain else []))

@@ -11,12 +11,19 @@ from stream_app.engine.explanations import Explainer
 from stream_app.engine.findings import Found
 from stream_app.engine.frozen import Frozen, View
 from workers.arrays import Ints
-from workers.grading.model import Scores
+from workers.grading.model import DECIMALS, Scores
 
 RECORD_FIELDS = tuple(Grade.model_fields)
-_SCORED_FIELDS = ("grade", "score", "low", "high", "discounted", "provisional")
-# Far finer than any interval.
-_DECIMALS = 4
+_SCORED_FIELDS = (
+    "grade",
+    "score",
+    "low",
+    "high",
+    "discounted",
+    "provisional",
+    "contested",
+    "capped",
+)
 
 
 @dataclass(frozen=True)
@@ -55,27 +62,35 @@ class RecordBuilder:
         if self.explainer:
             self.explainer.add(view, scores)
         part = {name: getattr(scores, name) for name in _SCORED_FIELDS}
-        newest = np.maximum.reduceat(view.time, view.ratings.starts[:-1])
-        self._parts.append(
-            part | {"service": view.services, "ratings": view.ratings.counts, "newest": newest}
-        )
+        ratings, counted = view.ratings, ~scores.suspect(view.ratings)
+        count = ratings.counts - scores.discounted
+        stars = ratings.sum_by_service(ratings.score * counted) / np.where(count, count, np.nan)
+        newest = np.maximum.reduceat(view.time, ratings.starts[:-1])
+        own = {
+            "service": view.services,
+            "ratings": ratings.counts,
+            "newest": newest,
+            "stars": stars,
+        }
+        self._parts.append(part | own)
 
     def build(self, asked: Ints) -> Graded:
-        names = [*_SCORED_FIELDS, "service", "ratings", "newest"]
+        names = [*_SCORED_FIELDS, "service", "ratings", "newest", "stars"]
         parts = self._parts or [dict.fromkeys(names, np.empty(0, np.int64))]
         columns = {name: np.concatenate([part[name] for part in parts]) for name in names}
         records = pl.DataFrame(columns).select(
             *identities(self._frozen, columns["service"]),
             pl.col("grade").cast(pl.Int64),
-            pl.col("score", "low", "high").cast(pl.Float64).round(_DECIMALS),
+            pl.col("score", "low", "high", "stars").cast(pl.Float64).round(DECIMALS).fill_nan(None),
             pl.col("ratings", "discounted", "newest").cast(pl.Int64),
-            pl.col("provisional").cast(pl.Boolean),
+            pl.col("provisional", "contested").cast(pl.Boolean),
+            capped_by=pl.when(pl.col("capped").cast(pl.Boolean)).then(pl.lit("contested")),
             source=pl.repeat(self._source, pl.len()),
             as_of=iso_time(pl.col("newest")),
         )
         if not (explainer := self.explainer):
             return Graded(asked, records)
-        records = records.with_columns(explanation=explainer.explanations())
+        records = records.hstack(explainer.figures())
         return Graded(asked, records, explainer.found, explainer.lists())
 
 

@@ -19,6 +19,7 @@ from workers.arrays import Flags, Floats, Ints
 
 OUTCOMES: list[str] = next(c.limits["enum"] for c in TRANSACTIONS.columns if c.name == "outcome")
 _PURCHASES = ("completed", "refunded", "disputed")
+_BAD_ORDERS = ("failed", "refunded", "disputed")
 COUNTS = (*OUTCOMES, "buyers", "repeat_buyers")
 # Values are summed as asinh in millionths: nearly as they are below 1, and like logarithms above,
 # so that one huge order does not make a service's typical amount.
@@ -79,7 +80,10 @@ class Tallies:
         """`scales` gives the scale of each of some services, or one for them all."""
         self._services, self._scales = services, scales
         self._counts = Columns(**dict.fromkeys(COUNTS, (np.int64, 0)))
-        self._deals, self._purchases = PairIndex(np.int32), Columns(count=(np.int32, 0))
+        self._deals, self._purchases = (
+            PairIndex(np.int32),
+            Columns(count=(np.int32, 0), bad=(np.int32, 0)),
+        )
         self._measures, self._cells = Ids(), PairIndex(np.int32)
         self._sums = Columns(count=(np.int64, 0), total=(np.int64, 0))
 
@@ -92,10 +96,14 @@ class Tallies:
         for number, outcome in enumerate(OUTCOMES):
             np.add.at(self._counts[outcome], services[outcomes == number], sign)
 
-        bought = np.isin(outcomes, [OUTCOMES.index(outcome) for outcome in _PURCHASES])
-        deals = self._deals.intern(table["user_id"][rows][bought], services[bought])
+        bought, went_wrong = (
+            np.isin(outcomes, [OUTCOMES.index(outcome) for outcome in kinds])
+            for kinds in (_PURCHASES, _BAD_ORDERS)
+        )
+        deals = self._deals.intern(table["user_id"][rows], services)
         self._purchases.grow_to(len(self._deals))
-        deals, times = np.unique(deals, return_counts=True)
+        np.add.at(self._purchases["bad"], deals[went_wrong], sign)
+        deals, times = np.unique(deals[bought], return_counts=True)
         before = self._purchases["count"][deals]
         after = self._purchases["count"][deals] = before + sign * times
         for name, least in (("buyers", 1), ("repeat_buyers", 2)):
@@ -113,12 +121,13 @@ class Tallies:
     def count_ratings(self, table: LatestTable, rows: Ints, sign: int) -> None:
         self._add_objects(table, "aspects", rows, sign)
 
-    def has_bought(self, users: Ints, services: Ints) -> Flags:
-        bought = np.zeros(len(users), np.bool_)
-        if len(self._deals):
-            deals = self._deals.find(users, services)
-            bought = (deals >= 0) & (self._purchases["count"][deals] > 0)
-        return bought
+    def dealings(self, users: Ints, services: Ints) -> tuple[Flags, Flags]:
+        """Whether each user has bought from the service, and has had an order with it go wrong."""
+        if not len(self._deals):
+            return np.zeros(len(users), np.bool_), np.zeros(len(users), np.bool_)
+        deals = self._deals.find(users, services)
+        bought, bad = ((deals >= 0) & (self._purchases[n][deals] > 0) for n in ("count", "bad"))
+        return bought, bad
 
     def snapshot(self, table: LatestTable, wanted: Flags) -> Snapshot:
         self._counts.grow_to(len(wanted))

@@ -11,8 +11,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from workers.evaluation import experiments
+from workers.evaluation.verdict import QUESTION
 
 _NOTES = {
+    experiments.BACKTEST: "Higher is better. Each method scores the services on the first 60% of "
+    "the ratings, and again on the first 80%, and predicts the next fifth. R² is the share of "
+    "the squared error that it removes, compared with the category's mean. Single ratings are "
+    "mostly chance, so it is small. A lead whose low end is above 0 is clear.",
+    experiments.BY_GRADE: "The same later ratings. Where grades mean something, the average rises "
+    "from grade 1 to grade 5.",
     experiments.ACCURACY: "Higher is better. ARI* is how far the grades group services as each "
     "rater's own scores do, beyond chance. Held out means fitted on a random 70% and measured on "
     "the rest.",
@@ -43,19 +50,25 @@ td:first-child, th:first-child { text-align: left }
 """
 
 
-def html_report(subject: str, tables: dict[str, pl.DataFrame]) -> str:
+def html_report(subject: str, answer: str, tables: dict[str, pl.DataFrame]) -> str:
     """Each table has a column of cases, then a column a method."""
     sections = "".join(
         f"<h2>{escape(title)}</h2><p>{escape(_NOTES.get(title, ''))}</p>"
-        f'<img alt="A plot of the table below" src="{_plot(table)}">{_table(table)}'
+        + (_image(table) if title != experiments.BY_GRADE else "")
+        + _table(table)
         for title, table in tables.items()
     )
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>reputed evaluation</title><style>{_STYLE}</style>"
-        f"<h1>Methods compared</h1><p>{escape(subject)}</p>{sections}</html>"
+        f"<h1>Methods compared</h1><p>{escape(subject)}</p>"
+        f"<h2>{QUESTION}</h2><p><strong>{escape(answer)}</strong></p>{sections}</html>"
     )
+
+
+def _image(table: pl.DataFrame) -> str:
+    return f'<img alt="A plot of the table below" src="{_plot(table)}">'
 
 
 def _table(table: pl.DataFrame) -> str:

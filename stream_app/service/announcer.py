@@ -38,11 +38,10 @@ class Announcer:
         self._published = Columns(grade=(np.int8, _UNGRADED), touches=(np.int64, 0))
         self._alerted: set[str] = set()
 
-    def resume(self, records: pl.DataFrame, shown: dict[str, str], same_settings: bool) -> None:
-        """Carry on from what Redis shows of one category, whose records these are."""
+    def resume(self, records: pl.DataFrame, shown: pl.Series, same_settings: bool) -> None:
+        """Carry on from the JSON that Redis shows in place of each of one category's records."""
         self._published.grow_to(len(self._ledger.services))
-        before = pl.Series([shown.get(name) for name in records["service_id"]], dtype=pl.String)
-        old = before.str.json_decode(pl.Struct({"grade": pl.Int8, "ratings": pl.Int64}))
+        old = shown.str.json_decode(pl.Struct({"grade": pl.Int8, "ratings": pl.Int64}))
         services = records["service"].to_numpy()
         rated_since = old.struct["ratings"].ne_missing(records["ratings"]).to_numpy()
         self._published["grade"][services] = old.struct["grade"].fill_null(_UNGRADED).to_numpy()

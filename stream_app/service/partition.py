@@ -126,9 +126,10 @@ class Partition:
             for category in refresh.categories:
                 self._to_claim.pop(category, None)
             self._adopt(refresh)
-            await self._publisher.take_over(
+            regraded = await self._publisher.take_over(
                 refresh, dict(self.offsets), self._is_loading(), self._round.loaded
             )
+            self._grader.backlog.put_first(regraded)
         offsets, stamps, self._unpublished = dict(self.offsets), self._unpublished, Counter()
         if rescore := self._grader.prepare_rescore():
             graded = await asyncio.to_thread(rescore)

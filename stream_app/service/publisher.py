@@ -14,6 +14,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iter
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 from redis.asyncio import Redis
 
 from stream_app.engine.grader import Refresh
@@ -21,10 +22,11 @@ from stream_app.engine.ledger import Ledger
 from stream_app.engine.records import Graded
 from stream_app.engine.summaries import summaries
 from stream_app.service.announcer import Announcer, is_recent
+from stream_app.service.borders import Borders
 from stream_app.service.changes import Changes, Write, removals
 from stream_app.service.fence import Claim, Command, Fence
 from stream_app.service.intake import Intake
-from workers.arrays import Flags
+from workers.arrays import Flags, Ints
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +50,7 @@ class Publisher:
         self._fence = Fence(redis, intake.settings, intake.topology)
         self._announcer = Announcer(redis, intake.outputs, intake.settings, ledger)
         self._changes = Changes(ledger.services)
+        self._borders = Borders(ledger.services)
         self.claims: dict[int, Claim] = {}
         self._fresh_claims: set[int] = set()
         self._next_heartbeat = 0.0
@@ -80,11 +83,11 @@ class Publisher:
         offsets: dict[str, int],
         loading: Flags,
         loaded: Collection[int] = (),
-    ) -> None:
+    ) -> Ints:
         """Claim the refreshed categories that are not ours yet, and announce what was found.
 
-        All of the refresh's results must then go through `publish`. `loaded` are the categories
-        whose loading this refresh ends.
+        All of the refresh's results must then go through `publish`, and the services that this
+        returns must come first. `loaded` are the categories whose loading this refresh ends.
         """
         refreshed = [code for code in refresh.categories if code not in refresh.failures]
         unclaimed = [code for code in refreshed if code not in self.claims]
@@ -103,6 +106,7 @@ class Publisher:
         with self._or_give_up(refreshed):
             ours = replace(self._ours(refresh.graded), found=found)
             await self._announcer.alert(ours, catching_up)
+        return self._borders.move(refresh, refreshed)
 
     async def _summarise(self, refresh: Refresh, codes: list[int], offsets: dict[str, int]) -> None:
         found = summaries(refresh.graded.records).rows_by_key("code", unique=True)
@@ -124,7 +128,8 @@ class Publisher:
         with self._or_give_up(np.unique(category[graded.asked]).tolist()):
             await self._announcer.alert(replace(graded, found=news), loading)
             histories = await self._announcer.announce_changes(graded, loading)
-            await self._write(list(self._changes.since_last(graded, histories)), offsets)
+            writes = [*self._borders.writes(graded), *self._changes.since_last(graded, histories)]
+            await self._write(writes, offsets)
 
     def _ours(self, graded: Graded) -> Graded:
         ours = self.ours()[self._ledger.services.category]
@@ -219,7 +224,9 @@ class Publisher:
             if shown:
                 records = by_category.get((code,), graded.records.clear())
                 same_settings = claim.settings == self._settings.fingerprint(claim.category)
-                self._announcer.resume(records, shown, same_settings)
+                before = pl.Series([shown.get(s) for s in records["service_id"]], dtype=pl.String)
+                self._announcer.resume(records, before, same_settings)
+                self._borders.resume(records["service"].to_numpy(), before)
                 standing = (ids.category == code) & (self._ledger.standing > 0)
                 # Those that came after the refresh froze are about to be rescored.
                 standing[graded.asked] = False

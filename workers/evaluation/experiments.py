@@ -16,6 +16,8 @@ from workers.evaluation.sample import Sample
 from workers.grading.methods import METHODS, Name, grade
 from workers.grading.model import TooLargeError
 
+BACKTEST = "Prediction of later ratings, with 95% intervals"
+BY_GRADE = "What later ratings said, by the grade before them"
 ACCURACY = "Accuracy on honest ratings"
 SCORE_SHIFT = "Shift of the score under attack, over the plain average's"
 GRADE_SHIFT = "Grades gained or lost under attack"
@@ -35,6 +37,7 @@ _PAPER_RATERS = (100, 200, 300, 400, 500)
 _PAPER_SERVICES = (10, 20, 30, 40, 50)
 _PAPER_BRIBES = (20, 40, 60, 80, 100)
 _PAPER_TRIALS = 5
+_LEAST_HISTORY, _LEAST_HISTORY_SHARE = 3, 0.05
 
 
 class Measure(NamedTuple):
@@ -50,11 +53,19 @@ Step = Callable[[], Iterable[Measure]]
 
 def plan(sample: Sample, seed: int) -> list[Step]:
     """Steps to run in turn, so that the caller can show progress."""
-    steps: list[Step] = [partial(accuracy, sample, method, seed) for method in METHODS]
-    steps += [
+    steps: list[Step] = [
         partial(under_attack, sample, method, attacks.STANDARD, SIZES, seed) for method in METHODS
     ]
-    return [*steps, partial(paper_experiments, sample, seed)]
+    if not has_histories(sample):
+        return steps
+    on_honest: list[Step] = [partial(accuracy, sample, method, seed) for method in METHODS]
+    return [*on_honest, *steps, partial(paper_experiments, sample, seed)]
+
+
+def has_histories(sample: Sample) -> bool:
+    """Whether enough users rate several services to compare one user's ratings."""
+    history = np.bincount(sample.user)
+    return bool(np.mean(history[sample.user] >= _LEAST_HISTORY) >= _LEAST_HISTORY_SHARE)
 
 
 def accuracy(sample: Sample, method: Name, seed: int) -> Iterator[Measure]:

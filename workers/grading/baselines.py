@@ -72,5 +72,7 @@ class Baseline:
             high=np.clip(score + INTERVAL_SDS * error, *bounds),
             discounted=ratings.counts - allowed,
             provisional=allowed < ENOUGH_RATINGS,
+            contested=np.zeros(ratings.services, np.bool_),
+            capped=np.zeros(ratings.services, np.bool_),
             next_grade_at=np.maximum(next_fifth, score),
         )

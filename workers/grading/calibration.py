@@ -1,4 +1,4 @@
-"""score = mean + rater's bias + service's quality, with both shrunk and a weight per rating.
+"""Fit score = mean + rater's bias + service's quality, both shrunk, with a weight per rating.
 
 Scores here run from 0 to 1. How far to shrink is estimated from the category itself: the less its
 services (or raters) differ beyond noise, the more.
@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from workers.arrays import Floats, Ints, kernel, vector_kernel
+from workers.arrays import Floats, Ints, kernel, ramp, vector_kernel
 from workers.ratings import Ratings
 
 # Further sweeps move no MovieLens score by a hundredth of a star.
@@ -21,54 +21,43 @@ _TYPICAL_SHRINKAGE, _TYPICAL_NOISE = 5.0, 0.25
 _SHRINKAGE_RANGE = (4.0, 100.0)
 # Even unanimous raters leave some doubt: a fifth of a star on a scale of five.
 _LEAST_NOISE = 0.05
-# A service's own spread is blended with this many ratings of the category's.
-_POOLED_RATINGS = 5
-
-
-@dataclass(frozen=True)
-class Estimate:
-    score: Floats
-    sd: Floats
-    evidence: Floats
-    """The sum of the weights."""
 
 
 @dataclass(frozen=True)
 class Calibration:
+    """How a category's scores are spread over its services, its raters and chance."""
+
     mean: float
     noise: float
     """The standard deviation of one rating."""
     shrinkage: float
-    """How many ratings at the mean are added to each service."""
+    """How many ratings at the mean would best be added to each service, if none ever changed."""
     bias: Floats
     """One entry a user, and a last one for users not seen."""
 
     @classmethod
     def fit(cls, ratings: Ratings, weight: Floats) -> Self:
-        bias = np.zeros(ratings.users + 1)
-        for _ in range(_SWEEPS):
-            by_service = _moments(ratings.service, ratings.services, ratings, weight, bias)
-            mean, _, _, score = _shrink(by_service)
-            by_user = _moments(ratings.user, ratings.users, ratings, weight, score)
-            centre, _, _, level = _shrink(by_user)
-            bias = np.append(level - centre, 0.0)
+        _, bias = fit_bias(ratings, weight, _SWEEPS)
         by_service = _moments(ratings.service, ratings.services, ratings, weight, bias)
         mean, noise, shrinkage, _ = _shrink(by_service)
         return cls(mean, noise, shrinkage, bias)
 
-    def estimate(self, ratings: Ratings, weight: Floats) -> Estimate:
-        net = _excused(ratings.starts, ratings.unit, weight, ratings.user, self.bias)
-        total, first, second = _run_moments(ratings.starts, net, weight).T
-        score = (first + self.shrinkage * self.mean) / (total + self.shrinkage)
-        scatter = second - 2 * score * first + score**2 * total
-        variance = (scatter + _POOLED_RATINGS * self.noise**2) / (total + _POOLED_RATINGS)
-        return Estimate(score, np.sqrt(variance / (total + self.shrinkage)), total)
 
-    def running_scores(self, ratings: Ratings, weight: Floats, ends: Ints) -> Floats:
-        """Each service's score from only its ratings before each of its `ends`."""
-        net = _excused(ratings.starts, ratings.unit, weight, ratings.user, self.bias)
-        first, total = ratings.sums_before(net * weight, ends), ratings.sums_before(weight, ends)
-        return ratings.on_scale((first + self.shrinkage * self.mean) / (total + self.shrinkage))
+def fit_bias(ratings: Ratings, weight: Floats, sweeps: int) -> tuple[float, Floats]:
+    """The category's mean, and each rater's bias. One rating alone shows none."""
+    bias = np.zeros(ratings.users + 1)
+    for _ in range(sweeps):
+        by_service = _moments(ratings.service, ratings.services, ratings, weight, bias)
+        mean, _, _, score = _shrink(by_service)
+        by_user = _moments(ratings.user, ratings.users, ratings, weight, score)
+        centre, _, _, level = _shrink(by_user)
+        bias[:-1] = (level - centre) * ramp(by_user[:, 0], 1.0, 3.0)
+    return mean, bias
+
+
+def harshness(ratings: Ratings, weight: Floats, bias: Floats) -> Floats:
+    """What to add to each rating for its rater's bias."""
+    return _excuses(ratings.starts, ratings.unit, weight, ratings.user, bias)
 
 
 def _moments(group: Ints, groups: int, ratings: Ratings, weight: Floats, offset: Floats) -> Floats:
@@ -91,7 +80,7 @@ def _weighted_moments(
 
 
 @kernel
-def _excused(starts: Ints, value: Floats, weight: Floats, user: Ints, bias: Floats) -> Floats:
+def _excuses(starts: Ints, value: Floats, weight: Floats, user: Ints, bias: Floats) -> Floats:
     """A rater's bias may excuse a rating, by moving it towards the service's calibrated mean, but
     never adds to its pull. Otherwise a harsh history would buy a louder top mark."""
     net = np.empty(len(value))
@@ -103,21 +92,8 @@ def _excused(starts: Ints, value: Floats, weight: Floats, user: Ints, bias: Floa
             centre += weight[i] * net[i]
         centre = min(max(centre / max(total, 1e-12), 0.0), 1.0)
         for i in range(starts[service], starts[service + 1]):
-            net[i] = min(max(net[i], min(value[i], centre)), max(value[i], centre))
+            net[i] = min(max(net[i], min(value[i], centre)), max(value[i], centre)) - value[i]
     return net
-
-
-@kernel
-def _run_moments(starts: Ints, value: Floats, weight: Floats) -> Floats:
-    moments = np.zeros((len(starts) - 1, 3))
-    for service in range(len(moments)):
-        total = first = second = 0.0
-        for i in range(starts[service], starts[service + 1]):
-            total += weight[i]
-            first += weight[i] * value[i]
-            second += weight[i] * value[i] * value[i]
-        moments[service, 0], moments[service, 1], moments[service, 2] = total, first, second
-    return moments
 
 
 @kernel

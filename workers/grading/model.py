@@ -14,10 +14,26 @@ TYPICAL_GRADE = 3
 INTERVAL_SDS = 1.645
 # With fewer ratings' worth of evidence than this, one more rating often changes the grade.
 ENOUGH_RATINGS = 5
+# Scores and borders are published to this many places, far finer than any interval.
+DECIMALS = 4
 
 
 class TooLargeError(ValueError):
     """The category is past a method's stated size."""
+
+
+@dataclass(frozen=True)
+class Account:
+    """How each service's grade came about, and what would raise it."""
+
+    steps: dict[str, Floats]
+    """What each thing adds on the way from the plain average to the score."""
+    tier: Ints
+    """The grade before any cap."""
+    contested_score: Floats
+    """The score if the contested complaints are true."""
+    top_marks_needed: Floats
+    """About how many more ratings at the top of the scale would raise the grade, or NaN."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +46,17 @@ class Scores:
     high: Floats
     discounted: Ints
     provisional: Flags
+    contested: Flags
+    capped: Flags
+    """Whether being contested holds the grade below the score's tier."""
     next_grade_at: Floats
     """The score at which the grade would rise, other things equal. NaN where there is none."""
+    borders: Floats | None = None
+    """The four scores at which the grades change. This and the rest come only from `consensus`."""
     weighed: Weighed | None = None
+    account: Callable[[], Account] | None = None
     running: Callable[[Ints], Floats] | None = None
-    """Both from methods that weigh the ratings: this gives the scores up to some rows."""
+    """Gives the scores up to some rows."""
 
     def suspect(self, ratings: Ratings) -> Flags:
         """The ratings that count as discounted."""

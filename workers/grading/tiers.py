@@ -1,154 +1,94 @@
-"""Five tiers from calibrated scores, with the borders settled by co-association votes.
+"""Place the four borders between a category's grades, and give each score its tier.
 
-A service whose interval spans a border leans to the side whose services its raters scored alike
-more often than chance. For a rater u with chance rate p_u of two equal scores, tier g gains
-
-    sum over u's other services t in g of ([same score] - p_u) / (u's number of pairs)
-
-which is a weighted row of BᵀB, summed by tier. Membership of a tier is a probability while the
-votes are counted. Hard moves would set off chains of others, and grades would flicker.
+The firmly graded services are sorted by score into twenty bins, and the raters' votes say which
+bins belong together. Near-equal choices are averaged, or the borders would flicker between them.
 """
 
-import math
-from dataclasses import dataclass
-from typing import Self
+from itertools import product
 
 import numpy as np
 
-from workers.arrays import Floats, Ints, kernel
-from workers.grading.calibration import Calibration, Estimate
+from workers.arrays import Flags, Floats, Ints, ramp
 from workers.grading.model import GRADES
+from workers.grading.scoring import Scoring
+from workers.grading.votes import count_votes
 from workers.ratings import Ratings
 
-# The share of the category's services that lies below each border.
-_SHARES = np.array([0.15, 0.33, 0.70, 0.85])
-# Borders stay this far from the middle, in units of one rating's noise, so that services which
-# raters cannot tell apart share a grade.
-_LEAST_INNER_OFFSET, _LEAST_TIER_WIDTH = 0.15, 0.15
-_SIDES = np.array([-1, -1, 1, 1])
-# Each service stands for its whole interval, or many with one equal rating would pin a border.
-_NORMAL_SEPTILES = np.array([-1.465, -0.792, -0.366, 0.0, 0.366, 0.792, 1.465])
-# Scores closer than a twentieth of the scale count as the same vote.
-_VOTE_LEVELS = 21
-# A service may take any tier that its 99% interval reaches.
-_REACH_SDS = 2.58
-# The next four trade agreement with raters against flicker, and were set on MovieLens 100K.
-_SWEEPS = 2
-_NATS_PER_GAIN = 3200.0
-_MEMBERSHIP_SHARPNESS = 0.05
-# Votes count in full only for services with this many times the ratings that shrinkage adds.
-_VOTE_SHRINKAGE = 20
-# The pairs among twenty ratings. A shorter history's votes are mostly noise, and count ever less.
-_LEAST_PAIRS = 190
-_BISECTIONS = 8
+_BINS = 20
+# The bins below each border. Every tier has two bins or more, and grade 3 the middle four.
+_CHOICES = np.array(
+    [
+        borders
+        for borders in product(range(2, 7), range(4, 9), range(12, 17), range(14, 19))
+        if min(np.diff(borders)) >= 2
+    ]
+)
+# Without votes the tiers are about equally wide in score, so that a grade seldom skips one.
+_USUAL, _USUAL_SPREAD = np.array([2.0, 6.8, 13.2, 18.0]), 1.0
+# The votes that are worth a nat, where each voter has one rating. Longer histories need fewer.
+_VOTE_NOISE = 8.0
+# Where the services say too little, the borders lie this far from the mean, in units of one
+# rating's noise. They count for as much as this many services.
+_DEFAULT_OFFSETS, _DEFAULT_SERVICES = np.array([-0.5, -0.2, 0.2, 0.5]), 3
+# Where services differ only by noise, grade 3 reaches this many of a score's standard errors.
+_NOISE_SDS = 2.5
+# A squared normal deviate that is cut at 4 has this mean and standard deviation.
+_MOST_SQUARE, _SQUARE_MEAN, _SQUARE_SD = 4.0, 0.92, 1.11
+# Scores are not quite normal, so this much excess is allowed. Services come to differ over this
+# range of standard deviations beyond it.
+_ALLOWANCE, _DIFFERENT = 0.1, (1.5, 3.0)
 
 
-@dataclass(frozen=True)
-class Tiers:
-    borders: Floats
-    pull: Floats
-    """The votes' log odds, services by tiers, with a last row of zeros for services not seen."""
+def place_borders(
+    ratings: Ratings, weight: Floats, value: Floats, score: Floats, firm: Flags, scoring: Scoring
+) -> Floats:
+    """`value` is each rating as it counts towards `score`. All are from 0 to 1."""
+    default: Floats = scoring.mean + scoring.noise * _DEFAULT_OFFSETS
+    if not firm.any():
+        return default
+    total = ratings.sum_by_service(weight)[firm]
+    average = ratings.sum_by_service(weight * value)[firm] / total
+    differ = _how_surely_different(average, scoring.noise / np.sqrt(total))
 
-    @classmethod
-    def fit(
-        cls, ratings: Ratings, weight: Floats, calibration: Calibration, estimate: Estimate
-    ) -> Self:
-        points = estimate.score[:, None] + estimate.sd[:, None] * _NORMAL_SEPTILES
-        middle = np.median(points)
-        offsets = np.abs(np.quantile(points, _SHARES) - middle)
-        # Near an end of the scale, as with J-shaped scores, the outer tier needs to stay in reach.
-        room = np.clip(2 * np.array([middle, 0, 0, 1 - middle]), [0.1, 0, 0, 0.1], 1)
-        least = (_LEAST_INNER_OFFSET + _LEAST_TIER_WIDTH * room) * calibration.noise
-        borders = middle + _SIDES * np.maximum(offsets, least)
-
-        starts, rows = ratings.by_user
-        ballots = (ratings.service[rows], ratings.levels(_VOTE_LEVELS)[rows], weight[rows])
-        trust = estimate.evidence / (estimate.evidence + _VOTE_SHRINKAGE * calibration.shrinkage)
-        odds = _log_odds(estimate.score, estimate.sd, borders)
-        pull = np.zeros_like(odds)
-        for _ in range(_SWEEPS):
-            lean = _MEMBERSHIP_SHARPNESS * (odds + pull)
-            membership = np.exp(lean - lean.max(axis=1, keepdims=True))
-            membership /= membership.sum(axis=1, keepdims=True)
-            pull = _NATS_PER_GAIN * trust[:, None] ** 2 * _gains(starts, *ballots, membership)
-        return cls(borders, np.vstack([pull, np.zeros(GRADES)]))
-
-    def grade(self, estimate: Estimate, slots: Ints) -> tuple[Ints, Floats]:
-        """Each service's grade, and the score at which it would rise."""
-        return _grade(estimate.score, estimate.sd, self.borders, self.pull[slots])
+    chance = scoring.noise * np.sqrt(np.mean(total / (total + scoring.shrinkage) ** 2))
+    widening = max(_NOISE_SDS * chance - scoring.noise * _DEFAULT_OFFSETS[2], 0)
+    borders: Floats = default + widening * np.sign(_DEFAULT_OFFSETS)
+    if differ:
+        voted = _voted_borders(ratings, weight, score, firm)
+        voted += (default - voted) * (_DEFAULT_SERVICES / (firm.sum() + _DEFAULT_SERVICES)) ** 2
+        borders += differ * (voted - borders)
+    return borders
 
 
-@kernel
-def _tier_odds(score: float, sd: float, borders: Floats, tier: int) -> float:
-    """Log odds, and minus infinity for a tier that the interval does not reach."""
-    lower = (borders[tier - 1] - score) / sd if tier else -np.inf
-    upper = (borders[tier] - score) / sd if tier < GRADES - 1 else np.inf
-    if lower >= _REACH_SDS or upper <= -_REACH_SDS:
-        return -np.inf
-    return math.log((math.erf(upper / math.sqrt(2)) - math.erf(lower / math.sqrt(2))) / 2)
+def _how_surely_different(average: Floats, error: Floats) -> float:
+    """From 0 to 1. A few outliers do not make the others differ."""
+    squares = np.minimum(((average - np.median(average)) / error) ** 2, _MOST_SQUARE)
+    excess = squares.mean() - _SQUARE_MEAN - _ALLOWANCE
+    return float(ramp(excess * np.sqrt(len(squares)) / _SQUARE_SD, *_DIFFERENT))
 
 
-@kernel
-def _log_odds(score: Floats, sd: Floats, borders: Floats) -> Floats:
-    odds = np.empty((len(score), GRADES))
-    for s in range(len(score)):
-        for tier in range(GRADES):
-            odds[s, tier] = _tier_odds(score[s], sd[s], borders, tier)
-    return odds
+def _voted_borders(ratings: Ratings, weight: Floats, score: Floats, firm: Flags) -> Floats:
+    edges = np.quantile(score[firm], np.linspace(0, 1, _BINS + 1))
+    bins = np.where(firm, np.searchsorted(edges[1:-1], score, "right"), -1)
+    votes, thinness = count_votes(ratings, weight, bins, _BINS)
+    below = np.pad(votes.cumsum(axis=0).cumsum(axis=1), (1, 0))
+    bounds = np.pad(_CHOICES, [(0, 0), (1, 1)], constant_values=(0, _BINS))
+    first, end = bounds[:, :-1], bounds[:, 1:]
+    within = below[end, end] - below[first, end] - below[end, first] + below[first, first]
+    fit = within.sum(axis=1) / (_VOTE_NOISE * thinness)
+    fit -= np.sum(((_CHOICES - _USUAL) / _USUAL_SPREAD) ** 2, axis=1) / 2
+    say = np.exp(fit - fit.max())
+    borders: Floats = np.average(edges[_CHOICES], axis=0, weights=say)
+    return borders
 
 
-@kernel
-def _best_tier(score: float, sd: float, borders: Floats, pull: Floats) -> int:
-    best, best_lean = 0, -np.inf
-    for tier in range(GRADES):
-        lean = _tier_odds(score, sd, borders, tier) + pull[tier]
-        if lean > best_lean:
-            best, best_lean = tier, lean
-    return best
+def tier_of(score: Floats, borders: Floats) -> Ints:
+    """A score on a border has the higher grade."""
+    tier: Ints = 1 + np.searchsorted(borders, score, "right")
+    return tier
 
 
-@kernel
-def _grade(score: Floats, sd: Floats, borders: Floats, pull: Floats) -> tuple[Ints, Floats]:
-    grade, rises_at = np.empty(len(score), np.int64), np.empty(len(score))
-    for s in range(len(score)):
-        tier = _best_tier(score[s], sd[s], borders, pull[s])
-        grade[s], rises_at[s] = tier + 1, np.nan
-        if tier < GRADES - 1:
-            low, high = score[s], borders[tier] + _REACH_SDS * sd[s]
-            for _ in range(_BISECTIONS):
-                middle = (low + high) / 2
-                if _best_tier(middle, sd[s], borders, pull[s]) > tier:
-                    high = middle
-                else:
-                    low = middle
-            rises_at[s] = high if high <= 1 else np.nan
-    return grade, rises_at
-
-
-@kernel
-def _gains(starts: Ints, service: Ints, level: Ints, weight: Floats, membership: Floats) -> Floats:
-    gains = np.zeros((len(membership), GRADES))
-    in_cluster, in_all = np.zeros((_VOTE_LEVELS, GRADES)), np.zeros(GRADES)
-    sizes = np.zeros(_VOTE_LEVELS)
-    for user in range(len(starts) - 1):
-        first, end = starts[user], starts[user + 1]
-        # With two ratings, chance explains whatever they are.
-        if end - first < 3:
-            continue
-        in_cluster[:], in_all[:], sizes[:] = 0, 0, 0
-        equal_pairs = 0.0
-        for i in range(first, end):
-            equal_pairs += sizes[level[i]]
-            sizes[level[i]] += 1
-            for tier in range(GRADES):
-                vote = weight[i] * membership[service[i], tier]
-                in_cluster[level[i], tier] += vote
-                in_all[tier] += vote
-        pairs = (end - first) * (end - first - 1) / 2
-        chance, say = equal_pairs / pairs, min(1 / pairs, pairs / _LEAST_PAIRS**2)
-        for i in range(first, end):
-            for tier in range(GRADES):
-                own = weight[i] * membership[service[i], tier]
-                beyond_chance = in_cluster[level[i], tier] - own - chance * (in_all[tier] - own)
-                gains[service[i], tier] += weight[i] * beyond_chance * say
-    return gains
+def border_above(grade: Ints, borders: Floats) -> Floats:
+    """NaN above the best grade."""
+    above: Floats = np.append(borders, np.nan)[np.minimum(grade, GRADES) - 1]
+    return above

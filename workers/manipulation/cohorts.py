@@ -8,7 +8,7 @@ from workers.arrays import Flags, Floats, Ints, bare_kernel, kernel
 from workers.manipulation.shapes import LEVELS
 from workers.ratings import Ratings
 
-EVERYONE, UNVERIFIED, RING, NEWCOMERS = range(4)
+EVERYONE, UNVERIFIED, NEWCOMERS = range(3)
 # From NEWCOMERS on, a cohort is the users with 1, 2-3, 4-7, ... ratings: accounts made together
 # are alike.
 _BANDS = 9
@@ -17,6 +17,10 @@ COHORTS = NEWCOMERS + _BANDS
 # How much a cohort's share differs between honest services beyond chance, at least and at most.
 _DISPERSION_RANGE = (0.002, 0.2)
 _MEDIAN_CHI_SQUARE = 0.455
+# A service with this many ratings has half the say of a large one in what is usual.
+_HALF_SAY = 10
+# A cohort starts from this many services at which it leans no way, so an attack teaches little.
+_UPRIGHT_SERVICES = 5.0
 
 
 class Members(NamedTuple):
@@ -26,8 +30,7 @@ class Members(NamedTuple):
     day: Ints
     band: Ints
     verified: Flags
-    in_ring: Flags
-    ruling: Ints
+    trusted: Flags
 
 
 class Usual(NamedTuple):
@@ -35,6 +38,9 @@ class Usual(NamedTuple):
 
     share: Floats
     dispersion: Floats
+    leaning: Floats
+    """By level: how much likelier the cohort is to give it than other raters of the same service.
+    Many people open an account only to complain."""
 
 
 def band_of(history: Ints) -> Ints:
@@ -50,11 +56,11 @@ def history_of(cohort: int) -> tuple[int, int | None]:
 
 @bare_kernel
 def belongs(members: Members, i: int, cohort: int) -> bool:
+    if members.trusted[i]:
+        return False
     if cohort == UNVERIFIED:
         return not members.verified[i]
-    return bool(
-        members.in_ring[i] if cohort == RING else cohort in (EVERYONE, np.int64(members.band[i]))
-    )
+    return cohort in (EVERYONE, np.int64(members.band[i]))
 
 
 @bare_kernel
@@ -62,40 +68,51 @@ def tally(members: Members, weight: Floats, first: int, end: int, counts: Floats
     """Fill `counts`, cohorts by levels. A rating that an operator trusts is in no cohort."""
     counts[:] = 0
     for i in range(first, end):
-        if members.ruling[i] == 0:
+        if not members.trusted[i]:
             level = members.level[i]
             counts[EVERYONE, level] += weight[i]
             counts[members.band[i], level] += weight[i]
             counts[UNVERIFIED, level] += weight[i] * (not members.verified[i])
-            counts[RING, level] += weight[i] * members.in_ring[i]
 
 
-def census(ratings: Ratings, members: Members) -> tuple[Floats, Usual]:
+def census(ratings: Ratings, members: Members, weight: Floats) -> tuple[Floats, Usual]:
     """Each service's ratings by level, and the cohorts' usual shares.
 
     Every service counts about the same, so that flooding a few does not change what is usual.
     """
-    levels, sizes = _census(ratings.starts, members, np.ones(len(ratings), np.int8))
+    levels, sizes, seen, expected = _census(ratings.starts, members, weight)
+    own = (seen + _UPRIGHT_SERVICES) / (expected + _UPRIGHT_SERVICES)
+    rest = seen[EVERYONE] + _UPRIGHT_SERVICES
+    leaning = own * (rest - expected) / (rest - seen)
     total = sizes[:, EVERYONE]
     if not total.any():
-        return levels, Usual(np.full(COHORTS, 0.5), np.full(COHORTS, _DISPERSION_RANGE[1]))
+        return levels, Usual(np.full(COHORTS, 0.5), np.full(COHORTS, _DISPERSION_RANGE[1]), leaning)
     sizes, total = sizes[total > 0], total[total > 0]
-    shares, say = sizes / total[:, None], total / (total + 10)
+    shares, say = sizes / total[:, None], total / (total + _HALF_SAY)
     share = np.clip(np.average(shares, axis=0, weights=say), 0.002, 0.998)
     large = total >= np.quantile(total, 0.75)
     surprise = np.median((shares[large] - share) ** 2, axis=0) / (share * (1 - share))
     dispersion = surprise / _MEDIAN_CHI_SQUARE - np.median(1 / total[large])
-    return levels, Usual(share, np.clip(dispersion, *_DISPERSION_RANGE))
+    return levels, Usual(share, np.clip(dispersion, *_DISPERSION_RANGE), leaning)
 
 
 @kernel
-def _census(starts: Ints, members: Members, weight: Floats) -> tuple[Floats, Floats]:
+def _census(starts: Ints, members: Members, weight: Floats) -> tuple[Floats, ...]:
+    """By service, its levels and its cohorts' sizes. By cohort, its levels seen and expected."""
     levels, sizes = np.empty((len(starts) - 1, LEVELS)), np.zeros((len(starts) - 1, COHORTS))
     counts = np.empty((COHORTS, LEVELS))
+    seen, expected = np.zeros((COHORTS, LEVELS)), np.zeros((COHORTS, LEVELS))
     for service in range(len(levels)):
         tally(members, weight, starts[service], starts[service + 1], counts)
         for level in range(LEVELS):
             levels[service, level] = counts[EVERYONE, level]
             for cohort in range(COHORTS):
                 sizes[service, cohort] += counts[cohort, level]
-    return levels, sizes
+        total = sizes[service, EVERYONE]
+        say = 1 / (total + _HALF_SAY)
+        for cohort in range(COHORTS):
+            for level in range(LEVELS if sizes[service, cohort] else 0):
+                seen[cohort, level] += say * counts[cohort, level]
+                share = counts[EVERYONE, level] / total
+                expected[cohort, level] += say * sizes[service, cohort] * share
+    return levels, sizes, seen, expected

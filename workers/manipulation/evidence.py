@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from workers.arrays import Floats, bare_kernel, kernel
-from workers.manipulation.shapes import LEVELS, PLANTED, PLANTED_SHARES, Shapes
+from workers.manipulation.shapes import DIRECTIONS, LEVELS, PLANTED, PLANTED_SHARES, Shapes
 
 # No real service has quite the model's shape, so no number of ratings counts for more than this.
 _MOST_RATINGS = 300.0
@@ -60,9 +60,9 @@ def _fit(prior: Floats, counts: Floats, shapes: Shapes) -> Floats:
 
 
 @kernel
-def change_evidence(before: Floats, after: Floats, prior: Floats, shapes: Shapes) -> float:
+def change_evidence(before: Floats, after: Floats, shapes: Shapes) -> float:
     """That the service had one quality before and another after."""
-    past = _fit(prior, before, shapes)
+    past = _fit(shapes.prior, before, shapes)
     changed = _log_sum(past) + _log_sum(_fit(shapes.open_prior, after, shapes))
     return changed - _log_sum(_fit(past, after, shapes))
 
@@ -100,13 +100,16 @@ def planting_evidence(
     inside: Floats,
     outside: Floats,
     volume: Floats,
-    prior: Floats,
     shapes: Shapes,
     worthwhile: float,
     planted: Floats,
-) -> float:
-    """That a share of the ratings `inside` was planted. Fills `planted` with the chance, if so,
-    that one at each level was. Gives up early where the evidence cannot reach `worthwhile`."""
+    evidence: Floats,
+) -> None:
+    """That a share of the ratings `inside` was planted. Fills in the `evidence` for each direction,
+    or minus infinity where it cannot reach `worthwhile`. Fills `planted` with the chance that a
+    rating at each level was planted, given an attack in that level's direction."""
+    evidence[:], planted[:] = -np.inf, 0
+    prior = shapes.prior
     rest, say = _fit(prior, outside, shapes), _say(inside)
     honest = _log_sum(_fit(rest, inside, shapes))
     best_possible, size = _log_sum(rest) + volume.max(), inside.sum()
@@ -114,7 +117,7 @@ def planting_evidence(
         if count > 0:
             best_possible += say * count * math.log(count / size)
     if best_possible - honest < worthwhile:
-        return -np.inf
+        return
 
     fits = np.empty((len(PLANTED), len(PLANTED_SHARES), len(prior)))
     peaks = np.empty(fits.shape[:2])
@@ -125,19 +128,25 @@ def planting_evidence(
                 fit[tilt] = rest[tilt] + volume[share] + _SHAPE_PRIOR[shape]
             _add_fit(fit, inside, say, shapes.mixed[shape, share])
             peaks[shape, share] = _greatest(fit)
-    # The logarithms are the cost, and mostly this bound shows that they are not needed.
-    if _log_sum(peaks.ravel()) + math.log(len(prior)) - honest < worthwhile:
-        return -np.inf
-    total = _log_sum(fits.ravel())
-    if total - honest < worthwhile:
-        return -np.inf
-    planted[:] = 0
-    for shape in range(len(PLANTED)):
-        for share in range(len(PLANTED_SHARES)):
-            for tilt in range(len(prior)):
-                odds = fits[shape, share, tilt] - total
-                for level in range(LEVELS if odds > -_NEGLIGIBLE else 0):
-                    if PLANTED[shape, level]:
-                        chance = math.exp(odds - shapes.mixed[shape, share, level, tilt])
-                        planted[level] += chance * PLANTED_SHARES[share] * PLANTED[shape, level]
-    return total - honest
+    each = len(PLANTED) // DIRECTIONS
+    for direction in range(DIRECTIONS):
+        first, end = direction * each, (direction + 1) * each
+        # The logarithms are the cost, and mostly this bound shows that they are not needed.
+        if _log_sum(peaks[first:end].ravel()) + math.log(len(prior)) - honest < worthwhile:
+            continue
+        total = _log_sum(fits[first:end].ravel())
+        if total - honest >= worthwhile:
+            evidence[direction] = total - honest
+            for shape in range(first, end):
+                _add_planted(planted, fits[shape], total, PLANTED[shape], shapes.mixed[shape])
+
+
+@bare_kernel
+def _add_planted(planted: Floats, fits: Floats, total: float, shape: Floats, mixed: Floats) -> None:
+    for share in range(len(PLANTED_SHARES)):
+        for tilt in range(fits.shape[1]):
+            odds = fits[share, tilt] - total
+            for level in range(LEVELS if odds > -_NEGLIGIBLE else 0):
+                if shape[level]:
+                    chance = math.exp(odds - mixed[share, level, tilt])
+                    planted[level] += chance * PLANTED_SHARES[share] * shape[level]

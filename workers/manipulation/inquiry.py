@@ -1,9 +1,8 @@
-"""Weigh the stories that could lie behind one service's ratings against each other.
+"""Turn the odds of the stories behind each service's ratings into doubt on single ratings.
 
-The stories are: all is honest; some cohort planted ratings in some period; the service changed.
-Each rating is then weighed by its chance of being honest, averaged over the stories by how likely
-they are. So where two stories fit alike, neither is acted on in full, which keeps an attacker from
-getting the wrong one picked. Once a story is believed, what is left is examined again.
+Belief grows with the evidence, and the further it would move the score the more slowly it grows.
+So no single rating tips a service from one story to another. Where an attack and a real change fit
+alike, neither is acted on in full. Once a story is certain, what is left is examined again.
 """
 
 import math
@@ -11,273 +10,191 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workers.arrays import Floats, Ints, bare_kernel, kernel, on_all_cores
-from workers.manipulation.cohorts import (
-    COHORTS,
-    EVERYONE,
-    NEWCOMERS,
-    RING,
-    UNVERIFIED,
-    Members,
-    Usual,
-    belongs,
-    tally,
+from workers.arrays import Floats, Ints, bare_kernel, kernel, on_all_cores, ramp
+from workers.manipulation.cohorts import COHORTS, Members, Usual, belongs, tally
+from workers.manipulation.periods import active_days, busiest_share, oddest_window, turning_point
+from workers.manipulation.shapes import DIRECTIONS, LEVELS, MIDDLE, Shapes
+from workers.manipulation.stories import (
+    BURST,
+    BURST_DAYS,
+    CAMPAIGN,
+    CAMPAIGN_DAYS,
+    EVER,
+    LATELY,
+    LEAST_RATINGS,
+    PERIODS,
+    allow_for_odd_shape,
+    change_odds,
+    planting_odds,
 )
-from workers.manipulation.evidence import (
-    change_evidence,
-    planting_evidence,
-    volume_evidence,
-    volume_fit,
-)
-from workers.manipulation.periods import middle_half_days, oddest_window, turning_point
-from workers.manipulation.shapes import LEVELS, PLANTED_SHARES, Shapes
 
-EVER, BURST, CAMPAIGN, LATELY = range(4)
-_PERIODS = 4
-_BURST_DAYS, _CAMPAIGN_DAYS = 3, 21
-# A change counts once the middle half of its ratings spans this long: about three weeks in all.
-_SUSTAINED_DAYS = 10
-# What the ratings from before a change still count for.
+NO_STORY = -1
+
+# One rating is worth a few nats, and may move a score by a tenth of the scale. So doubt moves it
+# by at most this much a nat, and no story is certain with fewer nats than this.
+_SHIFT_PER_NAT, _LEAST_NATS = 0.02, 3.0
+# However telling they are, the first ratings of a story prove nothing, and later ones this much.
+_FREE_RATINGS, _NATS_PER_RATING = 1.0, 3.0
+# Rival stories of an attack share the doubt as if their evidence were this many times weaker.
+_TEMPERATURE = 2.0
+# Less doubt than this is none, so that no rating loses weight without a finding that says why.
+_SLIGHT_DOUBT = 0.1
+# What the ratings from before a certain change still count for.
 _PAST_WEIGHT = 0.25
-
-# Log prior odds, set for few false alarms on MovieLens and on simulated marketplaces.
-_PLANTING_ODDS = -5.0
-# New and unverified accounts are the cheapest to attack with.
-_CHEAP_ODDS = 2.5
-_CHANGE_ODDS = -4.0
-_RUSH_ODDS = -3.0
-# A ring has no innocent reason to crowd one service.
-_RING_RUSH_ODDS = -14.0
-# Bribes swell no cohort, so shape must tell which side of a split vote was bought. The smaller
-# side is cheaper, and so likelier. When all were bought there is no other side to mistake.
-_BRIBERY_ODDS = 2 - 8 * np.minimum(PLANTED_SHARES, 0.6) * (PLANTED_SHARES < 0.95)
-# Honest ratings bunch in time far more than chance would have them.
-_PACE_DISPERSION = 0.05
-# Stories less likely than this are left out.
-_WORTHWHILE_ODDS = -3.0
-_LEAST_RATINGS = 2.5
-# A cohort that usually has more of the ratings than this is no different from everyone.
-_NEARLY_ALL = 0.9
-ROUNDS = 3
+# A change comes to count as the share of its ratings outside their busiest fortnight rises.
+_FORTNIGHT, _SUSTAINED = 14, (0.05, 0.55)
+# The variance of one rating's level, which turns a turning point's contrast into nats.
+_LEVEL_VARIANCE = 1.5
+_ROUNDS = 3
 _SERVICES_AT_ONCE = 1_000
-# A rating is reported as discounted when an attack is this likely, and it is this unlikely to be
-# honest. Short of that, doubt only lowers its weight.
-_BELIEVED = 0.98
-_SUSPECT_BELOW = 0.75
-
-CHANGE, NOTHING = -1, -2
-FINDING = np.dtype(
-    [
-        ("cohort", np.int8),
-        ("period", np.int8),
-        ("upward", np.bool_),
-        ("first", np.int64),
-        ("end", np.int64),
-    ]
-)
-"""A story that was believed: a cohort or `CHANGE`, and the rows that it covers."""
 
 
 class Verdicts(NamedTuple):
+    """What the inquiry makes of each rating, and of each service in `turn`."""
+
     honest: Floats
-    """Each rating's chance of being honest."""
+    """The chance that it is honest."""
+    story: Ints
+    """Why it is in doubt: period * `COHORTS` + cohort, or `NO_STORY`."""
     current: Floats
-    """What each rating still counts for, after any change."""
-    finding: Ints
-    """For each suspect rating, which of its service's findings is the reason. Otherwise -1."""
-    findings: np.ndarray
-    """Services by `ROUNDS`."""
+    """What it still counts for after a change in the service."""
+    turn: Ints
+    """The likeliest first row of that change, or -1."""
 
 
-def inquire(starts: Ints, members: Members, usual: Usual, shapes: Shapes) -> Verdicts:
-    findings = np.zeros((len(starts) - 1, ROUNDS), FINDING)
-    findings["cohort"] = NOTHING
-    rows = len(members.level)
-    honest = (members.ruling >= 0).astype(np.float64)
-    verdicts = Verdicts(honest, np.ones(rows, np.float32), np.full(rows, -1, np.int8), findings)
+def inquire(
+    starts: Ints, services: Ints, members: Members, weight: Floats, usual: Usual, shapes: Shapes
+) -> Verdicts:
+    """Examine some of the services. `weight` is each rating's chance of being honest so far."""
+    verdicts = Verdicts(
+        honest=weight.copy(),
+        story=np.full(len(weight), NO_STORY, np.int8),
+        current=np.ones(len(weight), np.float32),
+        turn=np.full(len(starts) - 1, -1),
+    )
 
     def examine(first: int) -> None:
-        some = verdicts._replace(findings=findings[first : first + _SERVICES_AT_ONCE])
-        _inquire(starts[first : first + _SERVICES_AT_ONCE + 1], members, usual, shapes, some)
+        some = services[first : first + _SERVICES_AT_ONCE]
+        _inquire(starts, some, members, usual, shapes, verdicts)
 
-    on_all_cores(examine, range(0, len(findings), _SERVICES_AT_ONCE))
+    on_all_cores(examine, range(0, len(services), _SERVICES_AT_ONCE))
     return verdicts
 
 
 @kernel
 def _inquire(
-    starts: Ints, members: Members, usual: Usual, shapes: Shapes, verdicts: Verdicts
+    starts: Ints, services: Ints, members: Members, usual: Usual, shapes: Shapes, verdicts: Verdicts
 ) -> None:
-    periods = np.empty((_PERIODS, 2), np.int64)
-    counts = np.empty((_PERIODS, COHORTS, LEVELS))
-    planted, odds = np.empty((_PERIODS, COHORTS, LEVELS)), np.empty((_PERIODS, COHORTS))
-    weight = verdicts.honest
-    for service in range(len(starts) - 1):
+    periods = np.empty((PERIODS, 2), np.int64)
+    counts = np.empty((PERIODS, COHORTS, LEVELS))
+    planted, odds = np.empty((PERIODS, COHORTS, LEVELS)), np.empty((PERIODS, COHORTS, DIRECTIONS))
+    weight, day, level = verdicts.honest, members.day, members.level
+    for service in services:
         first, end = starts[service], starts[service + 1]
-        # Verified buyers are believed however damning, or a real fraud would pass for a victim.
-        mostly_verified = 2 * members.verified[first:end].sum() > end - first
-        prior = shapes.tolerant_prior if mostly_verified else shapes.prior
-        for attempt in range(ROUNDS if end - first > _LEAST_RATINGS else 0):
-            _find_periods(members, weight, first, end, periods)
-            for period in range(_PERIODS):
+        if end - first < LEAST_RATINGS:
+            continue
+        contrasts, doubt = np.empty(end - first), np.empty(end - first)
+        days, lifetime = active_days(day, first, end)
+        picked = -math.log(days)
+        # How sure it is that the rounds so far have left nothing to explain the same ratings.
+        opening = 1.0
+        for _ in range(_ROUNDS):
+            turn = turning_point(day, level, weight, first, end, contrasts)
+            periods[EVER] = first, end
+            periods[BURST] = oddest_window(day, level, weight, first, end, BURST_DAYS)
+            periods[CAMPAIGN] = oddest_window(day, level, weight, first, end, CAMPAIGN_DAYS)
+            periods[LATELY] = turn, end
+            for period in range(PERIODS):
                 tally(members, weight, periods[period, 0], periods[period, 1], counts[period])
             everything = np.zeros(LEVELS)
             for i in range(first, end):
-                everything[members.level[i]] += weight[i]
-            # The periods were picked for standing out, so they must stand out more.
-            picked = -math.log(min(end - first, 1 + members.day[end - 1] - members.day[first]))
-            _planting_odds(
-                members, periods, counts, everything, picked, usual, prior, shapes, planted, odds
-            )
-            change = picked + _change_odds(
-                members, weight, periods, counts, everything, usual, prior, shapes
-            )
-            finding = verdicts.findings[service, attempt]
+                everything[level[i]] += weight[i]
+            planting_odds(counts, everything, lifetime, picked, usual, shapes, planted, odds)
+            change = picked + change_odds(counts[LATELY], everything, usual, shapes)
+            if max(odds.max(), change) > 0:
+                change -= allow_for_odd_shape(odds, everything, usual, shapes)
+            down, up, change = odds[:, :, 0].max(), odds[:, :, 1].max(), max(change, 0.0)
+            if not (down or up or change):
+                break
 
-            top = max(odds.max(), 0.0)
-            if change > top:
-                turn = periods[LATELY, 0]
-                _note_change(finding, members, weight, first, turn, end)
-                verdicts.current[starts[service] : turn] *= _PAST_WEIGHT
-                first, prior = turn, shapes.open_prior
-                continue
-            if odds.max() < _WORTHWHILE_ODDS:
+            attack, own_level, own_weight = max(down, up), level[first:end], weight[first:end]
+            sustained = changed = further = 0.0
+            if change:
+                fading = _fading(contrasts)
+                since = own_weight * (1 - fading / (1 - _PAST_WEIGHT))
+                sustained = ramp(1 - busiest_share(day[first:end], since, _FORTNIGHT), *_SUSTAINED)
+                certainty = _certainty(change - attack, own_level, own_weight, fading)
+                changed = opening * sustained * ramp(certainty, _SLIGHT_DOUBT, 1.0)
+                if changed:
+                    verdicts.turn[service] = turn
+                    verdicts.current[first:end] *= 1 - changed * fading
+            if up != down:
+                stories, rival = odds[:, :, int(up > down)], min(up, down)
+                _share_doubt(members, periods, stories, planted, up > down, doubt)
+                # A change is a rival only as far as it has lasted.
+                belief = 0.0
+                for share, against in ((1 - sustained, rival), (sustained, max(rival, change))):
+                    certainty = _certainty(attack - against, own_level, own_weight, doubt)
+                    belief += opening * share * ramp(certainty, 0.0, 1.0)
+                    further += opening * share * ramp(certainty, 1.0, 2.0)
+                _discount(first, doubt, belief, int(stories.argmax()), verdicts)
+            opening = further
+            if not opening:
                 break
-            chance = np.exp(odds - top)
-            chance /= chance.sum() + math.exp(-top) + math.exp(change - top)
-            believed = chance.sum() > _BELIEVED
-            suspects = _discount(
-                members, periods, chance, planted, verdicts, attempt if believed else -1
-            )
-            if not suspects:
-                break
-            period, cohort = divmod(int(odds.argmax()), COHORTS)
-            finding["cohort"], finding["period"] = cohort, period
-            finding["first"], finding["end"] = periods[period]
-            finding["upward"] = planted[period, cohort].argmax() > LEVELS // 2
 
 
 @kernel
-def _find_periods(members: Members, weight: Floats, first: int, end: int, periods: Ints) -> None:
-    day, level = members.day, members.level
-    periods[EVER] = first, end
-    periods[BURST] = oddest_window(day, level, weight, first, end, _BURST_DAYS)
-    periods[CAMPAIGN] = oddest_window(day, level, weight, first, end, _CAMPAIGN_DAYS)
-    periods[LATELY] = turning_point(day, level, weight, first, end), end
-
-
-@kernel
-def _planting_odds(
-    members: Members,
-    periods: Ints,
-    counts: Floats,
-    everything: Floats,
-    picked: float,
-    usual: Usual,
-    prior: Floats,
-    shapes: Shapes,
-    planted: Floats,
-    odds: Floats,
+def _share_doubt(
+    members: Members, periods: Ints, odds: Floats, planted: Floats, upward: bool, doubt: Floats
 ) -> None:
-    first, end = periods[EVER]
-    while first < end - 1 and not members.day[first]:
-        first += 1
-    lifetime = 1 + members.day[end - 1] - members.day[first]
-    volume = np.empty(len(PLANTED_SHARES))
-    odds[:] = -np.inf
-    for period in range(_PERIODS):
-        in_period = counts[period, EVERYONE].sum()
+    """Fill in each rating's chance of being planted, given an attack in one direction."""
+    # A story that only just passes even odds has no say yet.
+    say = np.exp((odds - odds.max()) / _TEMPERATURE) * np.minimum(odds, 1.0)
+    say /= say.sum()
+    doubt[:] = 0
+    first = periods[EVER, 0]
+    for period in range(PERIODS):
         for cohort in range(COHORTS):
-            inside = counts[period, cohort]
-            size = inside.sum()
-            if size < _LEAST_RATINGS:
+            if say[period, cohort] < 1e-4:
                 continue
-            if cohort != EVERYONE:
-                if size <= usual.share[cohort] * in_period or usual.share[cohort] > _NEARLY_ALL:
-                    continue
-                rush = _RING_RUSH_ODDS if cohort == RING else _RUSH_ODDS
-                share, dispersion = usual.share[cohort], usual.dispersion[cohort]
-                volume_evidence(size, in_period, share, dispersion, rush, volume)
-            elif period == EVER:
-                volume[:] = _BRIBERY_ODDS
-            elif period == LATELY:
-                # When everyone keeps it up, it is a change.
-                continue
-            else:
-                days = _BURST_DAYS if period == BURST else _CAMPAIGN_DAYS
-                share = days / (lifetime + days)
-                volume_evidence(size, everything.sum(), share, _PACE_DISPERSION, _RUSH_ODDS, volume)
-            prior_odds = _PLANTING_ODDS + (picked if period != EVER else 0)
-            prior_odds += _CHEAP_ODDS if cohort in (UNVERIFIED, NEWCOMERS) else 0
-            odds[period, cohort] = prior_odds + planting_evidence(
-                inside,
-                everything - inside,
-                volume,
-                prior,
-                shapes,
-                _WORTHWHILE_ODDS - prior_odds,
-                planted[period, cohort],
-            )
+            for i in range(periods[period, 0], periods[period, 1]):
+                level = members.level[i]
+                if (level > MIDDLE) == upward and belongs(members, i, cohort):
+                    doubt[i - first] += say[period, cohort] * planted[period, cohort, level]
 
 
 @kernel
-def _change_odds(
-    members: Members,
-    weight: Floats,
-    periods: Ints,
-    counts: Floats,
-    everything: Floats,
-    usual: Usual,
-    prior: Floats,
-    shapes: Shapes,
-) -> float:
-    turn, end = periods[LATELY]
-    after = counts[LATELY, EVERYONE]
-    size = after.sum()
-    if size < _LEAST_RATINGS or middle_half_days(members.day, weight, turn, end) < _SUSTAINED_DAYS:
-        return -np.inf
-    odds = _CHANGE_ODDS + change_evidence(everything - after, after, prior, shapes)
-    # A real change is reported by the usual mix of raters, not by a flood of unproven ones.
-    for cohort in (UNVERIFIED, RING, NEWCOMERS):
-        unproven = counts[LATELY, cohort].sum()
-        if unproven > usual.share[cohort] * size:
-            odds += volume_fit(unproven, size, usual.share[cohort], usual.dispersion[cohort])
-    return odds
+def _fading(contrasts: Floats) -> Floats:
+    """The share of its weight that each rating loses, given a change, over all turning points."""
+    fading, best, later = np.empty(len(contrasts)), contrasts.max(), 0.0
+    for i in range(len(contrasts) - 1, -1, -1):
+        fading[i] = later
+        if contrasts[i]:
+            later += math.exp((contrasts[i] - best) / (2 * _LEVEL_VARIANCE * _TEMPERATURE))
+    fading *= (1 - _PAST_WEIGHT) / later
+    return fading
 
 
 @kernel
-def _note_change(
-    finding: np.ndarray, members: Members, weight: Floats, first: int, turn: int, end: int
-) -> None:
-    weighted = weight[first:end] * members.level[first:end]
-    later = weighted[turn - first :].sum() / weight[turn:end].sum()
-    finding["cohort"], finding["period"] = CHANGE, LATELY
-    finding["first"], finding["end"] = turn, end
-    finding["upward"] = later > weighted.sum() / weight[first:end].sum()
+def _certainty(nats: float, level: Ints, weight: Floats, lost: Floats) -> float:
+    """The evidence, as a multiple of that on which the ratings may lose these shares of weight."""
+    total = total_sum = kept = kept_sum = 0.0
+    for i in range(len(level)):
+        total += weight[i]
+        total_sum += weight[i] * level[i]
+        kept += weight[i] * (1 - lost[i])
+        kept_sum += weight[i] * (1 - lost[i]) * level[i]
+    # What little is kept would be shrunk towards the middle.
+    shift = abs((kept_sum + LEVELS - 1) / (kept + 2) - total_sum / total) / (LEVELS - 1)
+    nats = min(nats, _NATS_PER_RATING * (total - kept - _FREE_RATINGS))
+    return nats / max(shift / _SHIFT_PER_NAT, _LEAST_NATS)
 
 
 @bare_kernel
-def _discount(
-    members: Members,
-    periods: Ints,
-    chance: Floats,
-    planted: Floats,
-    verdicts: Verdicts,
-    finding: int,
-) -> int:
-    """Lower each rating's chance of being honest, and count the newly suspect."""
-    suspects = 0
-    for i in range(periods[EVER, 0], periods[EVER, 1]):
-        if members.ruling[i]:
-            continue
-        doubt, level = 0.0, members.level[i]
-        for period in range(_PERIODS):
-            if periods[period, 0] <= i < periods[period, 1]:
-                for cohort in range(COHORTS):
-                    if chance[period, cohort] and belongs(members, i, cohort):
-                        doubt += chance[period, cohort] * planted[period, cohort, level]
-        verdicts.honest[i] *= max(1 - doubt, 0.0)
-        if finding >= 0 and verdicts.finding[i] < 0 and verdicts.honest[i] < _SUSPECT_BELOW:
-            verdicts.finding[i] = finding
-            suspects += 1
-    return suspects
+def _discount(first: int, doubt: Floats, belief: float, story: int, verdicts: Verdicts) -> None:
+    for i in range(first, first + len(doubt)):
+        lost = ramp(belief * doubt[i - first], _SLIGHT_DOUBT, 1.0)
+        if lost:
+            verdicts.honest[i] *= 1 - lost
+            if verdicts.story[i] == NO_STORY:
+                verdicts.story[i] = story

@@ -1,9 +1,11 @@
 """The stretches of a service's history whose scores stand out most from the rest.
 
-Rows are in order of day, with the undated first. Each function returns row numbers.
+Rows are in order of day, with the undated first. A period is a range of rows.
 """
 
 from workers.arrays import Floats, Ints, bare_kernel, kernel
+
+_LONGEST_SILENCE = 60
 
 
 @kernel
@@ -48,28 +50,45 @@ def oddest_window(
 
 
 @bare_kernel
-def turning_point(day: Ints, level: Ints, weight: Floats, first: int, end: int) -> int:
+def turning_point(
+    day: Ints, level: Ints, weight: Floats, first: int, end: int, contrasts: Floats
+) -> int:
+    """The likeliest first row of a change. Fills in how well each row would do as that."""
     total, total_sum = _totals(level, weight, first, end)
     best, found = 0.0, end
     before = before_sum = 0.0
+    contrasts[0] = 0
     for i in range(first + 1, end):
         before += weight[i - 1]
         before_sum += weight[i - 1] * level[i - 1]
-        if day[i] != day[i - 1]:
-            contrast = _contrast(before, before_sum, total, total_sum)
-            if contrast > best:
-                best, found = contrast, i
+        contrast = _contrast(before, before_sum, total, total_sum) if day[i] != day[i - 1] else 0.0
+        contrasts[i - first] = contrast
+        if contrast > best:
+            best, found = contrast, i
     return found
 
 
-@kernel
-def middle_half_days(day: Ints, weight: Floats, first: int, end: int) -> int:
-    """The days over which the middle half of the ratings came."""
-    total, so_far, opened = weight[first:end].sum(), 0.0, 0
-    for i in range(first, end):
-        so_far += weight[i]
-        if not opened and so_far > total / 4:
-            opened = day[i]
-        if opened and so_far >= 3 * total / 4:
-            return int(day[i] - opened)
-    return 0
+@bare_kernel
+def busiest_share(day: Ints, weight: Floats, days: int) -> float:
+    """The largest share of the weight that came within so many days."""
+    total = inside = most = 0.0
+    first = 0
+    for last in range(len(day)):
+        total += weight[last]
+        inside += weight[last]
+        while day[first] <= day[last] - days:
+            inside -= weight[first]
+            first += 1
+        most = max(most, inside)
+    return most / total
+
+
+@bare_kernel
+def active_days(day: Ints, first: int, end: int) -> tuple[int, int]:
+    """On how many days ratings came, and how many days they span, long silences left out."""
+    days = span = 1
+    for i in range(first + 1, end):
+        if day[i - 1] and day[i] != day[i - 1]:
+            days += 1
+            span += min(day[i] - day[i - 1], _LONGEST_SILENCE)
+    return days, span

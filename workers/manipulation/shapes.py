@@ -14,6 +14,8 @@ import numpy as np
 from workers.arrays import Floats, kernel
 
 LEVELS = 5
+MIDDLE = LEVELS // 2
+"""A level below it is a complaint, and one above it is praise."""
 
 # Fine near the typical service, and wide enough for a unanimous one.
 _TILTS = 0.6 * np.sinh(np.linspace(-2.8, 2.8, 49))
@@ -29,6 +31,7 @@ PLANTED = np.array(
         [0, 0, 0, 1, 0],
     ]
 )
+DIRECTIONS = 2
 PLANTED_SHARES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 0.998])
 
 _FITTED_SERVICES = 4_000
@@ -39,6 +42,8 @@ _ROUNDS = 12
 _TYPICAL_SERVICES, _TYPICAL_SPREAD = 3, 0.7
 _LEAST_SPREAD = 0.2
 _OUTLIERS = 0.05
+# Under every story this share of the scores could be anything, so no one score decides.
+_STRAYS = 0.05
 
 
 class Shapes(NamedTuple):
@@ -47,9 +52,7 @@ class Shapes(NamedTuple):
     honest: Floats
     """By level."""
     prior: Floats
-    """Of a service in this category."""
-    tolerant_prior: Floats
-    """The same, with room for one unlike any other."""
+    """Of a service in this category, with room for one unlike any other."""
     open_prior: Floats
     """Of a service that has changed, and may have become anything."""
     mixed: Floats
@@ -68,10 +71,14 @@ def fit_shapes(counts: Floats) -> Callable[[], Shapes]:
 
 def _tables(honest: Floats, centre: float, spread: float) -> Shapes:
     share = PLANTED_SHARES[:, None, None]
-    mixed = np.log((1 - share) * np.exp(honest) + share * PLANTED[:, None, :, None])
-    prior, open_prior = _normal(centre, spread), np.full(len(_TILTS), -np.log(len(_TILTS)))
-    tolerant_prior = _normalised(np.logaddexp(prior, open_prior + np.log(_OUTLIERS)))
-    return Shapes(honest, prior, tolerant_prior, open_prior, mixed)
+    mixed = _with_strays((1 - share) * np.exp(honest) + share * PLANTED[:, None, :, None])
+    open_prior = np.full(len(_TILTS), -np.log(len(_TILTS)))
+    prior = _normalised(np.logaddexp(_normal(centre, spread), open_prior + np.log(_OUTLIERS)))
+    return Shapes(_with_strays(np.exp(honest)), prior, open_prior, mixed)
+
+
+def _with_strays(chances: Floats) -> Floats:
+    return np.log((1 - _STRAYS) * chances + _STRAYS / LEVELS)
 
 
 @kernel

@@ -65,11 +65,13 @@ export async function servicePage({ category, service }) {
   return [
     title(badge(grade.grade), " ", name || service),
     note(name && `${service} `, "in ", link("services", { category }, category),
-      `, graded by ${grade.source}`, grade.provisional && ", provisional"),
-    card(null, figures({
+      `, graded by ${grade.source}`, grade.provisional && ", provisional",
+      grade.contested && ", contested"),
+    card(null, why.summary && html("p", {}, why.summary), figures({
       "Our score": fixed(grade.score),
       "Likely between": `${fixed(grade.low)} and ${fixed(grade.high)}`,
       "Plain average": fixed(why.average),
+      Stars: fixed(grade.stars),
       Ratings: whole(grade.ratings),
       Discounted: whole(grade.discounted),
     }), why.findings.map((found) => html("p", {},

@@ -1,0 +1,104 @@
+"""Turn a service's weighed ratings into its score, from 0 to 1.
+
+score = mean + reliability * (the ratings' faded average - mean)
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workers.arrays import Floats, Ints, formula, kernel
+from workers.grading.recency import faded_sums, faded_total, fading
+from workers.ratings import Ratings
+
+# One rating may move a score by a tenth of the scale. Some of that is left for its effect on doubt.
+_MOST_MOVE = 0.08
+# A service's own spread is blended with this many ratings of the category's.
+_POOLED_RATINGS = 5
+_MOST_MARKS = 1e12
+_TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Each service's score, with what it rests on."""
+
+    score: Floats
+    sd: Floats
+    weight: Floats
+    average: Floats
+    """The faded one, before shrinking."""
+
+
+@formula
+def reliability(weight: Any, mean: float, shrinkage: Any, rate: float) -> Any:
+    """How far a score follows so much weight of ratings, rather than the category's mean.
+
+    It is held down wherever one more rating could otherwise move the score too far. That rating
+    pulls from the far end of the scale, while it fades others that lie at the near end.
+    """
+    far = max(mean, 1 - mean)
+    pull = far + (1 - fading(weight, rate)) * (1 - far)
+    most = _MOST_MOVE * faded_total(weight, rate) / pull
+    return np.minimum(weight / (weight + shrinkage), most)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """A category's parameters of the score."""
+
+    mean: float
+    noise: float
+    """The standard deviation of one rating."""
+    shrinkage: float
+    """How many ratings at the mean are added to each service."""
+    rate: float
+    """How fast ratings fade."""
+
+    def estimate(
+        self, ratings: Ratings, weight: Floats, value: Floats, ends: Ints | None = None
+    ) -> Estimate:
+        """From each service's ratings before its `ends`: by default, all of them."""
+        ends = ratings.starts[1:] if ends is None else ends
+        sums = faded_sums(ratings.starts, ends, ratings.day, weight, value, self.rate)
+        total, first, second, squares = sums
+        faded = np.maximum(faded_total(total, self.rate), _TINY)
+        average, effective = first / faded, faded**2 / np.maximum(squares, _TINY)
+        scatter = np.maximum(second / faded - average**2, 0) * effective
+        variance = (scatter + _POOLED_RATINGS * self.noise**2) / (effective + _POOLED_RATINGS)
+        sd = np.sqrt(variance / (effective + self.shrinkage))
+        return Estimate(self.shrunk(total, average), sd, total, average)
+
+    def shrunk(self, weight: Floats, average: Floats) -> Floats:
+        share = reliability(weight, self.mean, self.shrinkage, self.rate)
+        score: Floats = self.mean + share * (average - self.mean)
+        return score
+
+    def top_marks_needed(self, estimate: Estimate, rise: Floats) -> Floats:
+        """About how many more ratings at the top of the scale would raise each score by so much.
+
+        NaN where `rise` is, or where no number would.
+        """
+        wanted = estimate.score + rise
+        settings = self.mean, self.shrinkage, self.rate
+        return _top_marks(estimate.weight, estimate.average, wanted, *settings)
+
+
+@kernel
+def _top_marks(
+    weight: Floats, average: Floats, wanted: Floats, mean: float, shrinkage: float, rate: float
+) -> Floats:
+    needed = np.full(len(weight), np.nan)
+    for s in np.flatnonzero(wanted < 1):
+        # Double the marks until they suffice, then close in.
+        too_few, enough, marks = 0.0, np.inf, 1.0
+        while enough - too_few > 1 and marks < _MOST_MARKS:
+            share = faded_total(marks, rate) / faded_total(weight[s] + marks, rate)
+            lead = average[s] + share * (1 - average[s]) - mean
+            if mean + reliability(weight[s] + marks, mean, shrinkage, rate) * lead >= wanted[s]:
+                needed[s] = enough = marks
+            else:
+                too_few = marks
+            marks = min(2 * marks, np.ceil((too_few + enough) / 2))
+    return needed

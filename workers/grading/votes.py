@@ -1,0 +1,61 @@
+"""Count the raters' co-association votes between bins of services.
+
+A rater u has a chance rate p_u of giving two services the same score. Each pair of their services
+adds ([same score] - p_u) / (u's number of pairs) to the pair's two bins. That is BᵀB, weighted by
+rater and summed by bin.
+"""
+
+import numpy as np
+
+from workers.arrays import Floats, Ints, vector_kernel
+from workers.ratings import Ratings
+
+# Scores closer than a twentieth of the scale count as the same vote.
+_VOTE_LEVELS = 21
+# With two ratings, chance explains whatever they are.
+_LEAST_RATINGS = 3
+
+
+def count_votes(ratings: Ratings, weight: Floats, bins: Ints, size: int) -> tuple[Floats, float]:
+    """Bins by bins, and the mean of 1 / each voter's number of ratings, which says how noisy the
+    votes are. A service in bin -1 takes no part."""
+    starts, rows = ratings.by_user
+    own_bins = np.repeat(bins.astype(np.int8), ratings.counts)
+    return _count(starts, own_bins[rows], ratings.levels(_VOTE_LEVELS)[rows], weight[rows], size)
+
+
+@vector_kernel
+def _count(
+    starts: Ints, bins: Ints, level: Ints, weight: Floats, size: int
+) -> tuple[Floats, float]:
+    votes, voters, thinness = np.zeros((size, size)), 1, 1 / _LEAST_RATINGS
+    in_cluster, in_all = np.zeros((_VOTE_LEVELS, size)), np.zeros(size)
+    sizes = np.zeros(_VOTE_LEVELS)
+    for user in range(len(starts) - 1):
+        first, end = starts[user], starts[user + 1]
+        if end - first < _LEAST_RATINGS:
+            continue
+        count = equal_pairs = 0.0
+        for i in range(first, end):
+            if bins[i] >= 0:
+                count += 1
+                equal_pairs += sizes[level[i]]
+                sizes[level[i]] += 1
+                in_cluster[level[i], bins[i]] += weight[i]
+                in_all[bins[i]] += weight[i]
+        pairs = count * (count - 1) / 2
+        if count >= _LEAST_RATINGS and 0 < equal_pairs < pairs:
+            voters += 1
+            thinness += 1 / count
+            chance = equal_pairs / pairs
+            for i in range(first, end):
+                if bins[i] >= 0:
+                    say = weight[i] / (2 * pairs)
+                    for other in range(size):
+                        beyond_chance = in_cluster[level[i], other] - chance * in_all[other]
+                        votes[bins[i], other] += say * beyond_chance
+                    votes[bins[i], bins[i]] -= say * weight[i] * (1 - chance)
+        for i in range(first, end):
+            if bins[i] >= 0:
+                sizes[level[i]] = in_cluster[level[i], bins[i]] = in_all[bins[i]] = 0
+    return votes, thinness / voters

@@ -1,0 +1,125 @@
+"""The log odds of each story that could lie behind a service's ratings, against "all is honest".
+
+One kind of story is that some cohort planted ratings in some period. The other is that the service
+changed. The arrays `counts`, `odds` and `planted` are by period, then by cohort.
+"""
+
+import numpy as np
+
+from workers.arrays import Floats, kernel, ramp
+from workers.manipulation.cohorts import COHORTS, EVERYONE, NEWCOMERS, UNVERIFIED, Usual
+from workers.manipulation.evidence import (
+    change_evidence,
+    planting_evidence,
+    volume_evidence,
+    volume_fit,
+)
+from workers.manipulation.shapes import DIRECTIONS, LEVELS, PLANTED_SHARES, Shapes
+
+EVER, BURST, CAMPAIGN, LATELY = range(4)
+PERIODS = 4
+BURST_DAYS, CAMPAIGN_DAYS = 3, 21
+LEAST_RATINGS = 2.5
+
+# Log prior odds, set for few false alarms on real ratings.
+_PLANTING_ODDS = -5.0
+# New and unverified accounts are the cheapest to attack with.
+_CHEAP_ODDS = 3.0
+_CHANGE_ODDS = -4.0
+_RUSH_ODDS = -3.0
+_ODD_SHAPE_ODDS, _NEVER_ODD = -4.0, 0.0
+_ONE_TIME_RATERS = (0.2, 0.5)
+# Bribes swell no cohort, so shape must tell which side of a split vote was bought. The smaller
+# side is cheaper, and so likelier. What nearly all raters say is believed.
+_BRIBERY_ODDS = np.where(PLANTED_SHARES < 0.65, 2 - 8 * PLANTED_SHARES, -1e3)
+# Honest ratings bunch in time far more than chance would have them.
+_PACE_DISPERSION = 0.05
+# Planting swells a cohort. Its story comes to count over these multiples of its usual size.
+_SWOLLEN = (0.8, 1.1)
+# A cohort that usually has nearly all of the ratings is no different from everyone.
+_NEARLY_ALL = (0.92, 0.82)
+
+
+@kernel
+def planting_odds(
+    counts: Floats,
+    everything: Floats,
+    lifetime: int,
+    picked: float,
+    usual: Usual,
+    shapes: Shapes,
+    planted: Floats,
+    odds: Floats,
+) -> None:
+    """Fill in the odds by direction, with 0 for even or less, and the planted share of each level.
+
+    `picked` is the log prior of a period that was picked for standing out.
+    """
+    volume = np.empty(len(PLANTED_SHARES))
+    odds[:] = 0
+    for period in range(PERIODS):
+        in_period = counts[period, EVERYONE].sum()
+        for cohort in range(COHORTS):
+            inside = counts[period, cohort]
+            size = inside.sum()
+            if size < LEAST_RATINGS:
+                continue
+            plausible = 1.0
+            if cohort != EVERYONE:
+                share, dispersion = usual.share[cohort], usual.dispersion[cohort]
+                plausible = ramp(size / (share * in_period), *_SWOLLEN) * ramp(share, *_NEARLY_ALL)
+                if not plausible:
+                    continue
+                volume_evidence(size, in_period, share, dispersion, _RUSH_ODDS, volume)
+            elif period == EVER:
+                volume[:] = _BRIBERY_ODDS
+            elif period == LATELY:
+                # When everyone keeps it up, it is a change.
+                continue
+            else:
+                days = BURST_DAYS if period == BURST else CAMPAIGN_DAYS
+                share = days / (lifetime + days)
+                volume_evidence(size, everything.sum(), share, _PACE_DISPERSION, _RUSH_ODDS, volume)
+            prior_odds = _PLANTING_ODDS + (picked if period != EVER else 0)
+            prior_odds += _CHEAP_ODDS if cohort in (UNVERIFIED, NEWCOMERS) else 0
+            own, outside = odds[period, cohort], everything - inside
+            upright = inside / usual.leaning[cohort]
+            upright *= size / upright.sum()
+            planting_evidence(
+                upright, outside, volume, shapes, -prior_odds, planted[period, cohort], own
+            )
+            for direction in range(DIRECTIONS):
+                own[direction] = plausible * max(own[direction] + prior_odds, 0.0)
+
+
+@kernel
+def allow_for_odd_shape(odds: Floats, everything: Floats, usual: Usual, shapes: Shapes) -> float:
+    """Some honest services are loved and hated, or condemned by all. So a story must do more than
+    explain an odd shape. Lower the odds by what that explains, and return it."""
+    nothing, anyhow, odd = np.zeros(LEVELS), np.zeros(len(PLANTED_SHARES)), np.empty(DIRECTIONS)
+    planting_evidence(everything, nothing, anyhow, shapes, _NEVER_ODD, np.empty(LEVELS), odd)
+    allowance = float(np.logaddexp(0.0, odd.max() + _ODD_SHAPE_ODDS))
+    # Bribery shows in nothing but shape, which is telling only where most raters have a history.
+    telling = 1 - ramp(usual.share[NEWCOMERS], *_ONE_TIME_RATERS)
+    for period, cohort, direction in np.ndindex(odds.shape):
+        if period == EVER and cohort == EVERYONE:
+            odds[period, cohort, direction] *= telling
+        else:
+            odds[period, cohort, direction] = max(odds[period, cohort, direction] - allowance, 0.0)
+    return allowance
+
+
+@kernel
+def change_odds(lately: Floats, everything: Floats, usual: Usual, shapes: Shapes) -> float:
+    """`lately` has the counts since the turning point, by cohort."""
+    after = lately[EVERYONE]
+    size = after.sum()
+    if size < LEAST_RATINGS:
+        return -np.inf
+    odds = _CHANGE_ODDS + change_evidence(everything - after, after, shapes)
+    # A real change is reported by the usual mix of raters, not by a flood of unproven ones.
+    for cohort in (UNVERIFIED, NEWCOMERS):
+        unproven = lately[cohort].sum()
+        if unproven > usual.share[cohort] * size:
+            odds += volume_fit(unproven, size, usual.share[cohort], usual.dispersion[cohort])
+    return odds
