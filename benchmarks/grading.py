@@ -1,4 +1,4 @@
-"""The quality of the grades on MovieLens 100K, and the time of `smst`.
+"""The quality of the grades on every real set of ratings, and the time of `smst`.
 
 python -m benchmarks.grading
 """
@@ -8,39 +8,84 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.stats import spearmanr
+from scipy.stats import gmean
 
 from benchmarks import datasets
 from workers.evaluation.accuracy import held_out
-from workers.evaluation.agreement import ari_star
+from workers.evaluation.backtest import CUTS, Split, average
+from workers.evaluation.sample import Sample
 from workers.grading.methods import METHODS, grade
 from workers.ratings import Ratings
 
+PREDICTED = ("Magazines", "Bitcoin OTC", "MovieLens")
+_RUNS = 20
 
-def quality() -> None:
-    films = datasets.movielens()
+
+def shares(sample: Sample) -> np.ndarray:
+    """Of the services whose grade is their score's tier, in each grade."""
+    scores = grade(sample.ratings)
+    firm = scores.grade[~scores.provisional & ~scores.capped]
+    return np.bincount(firm, minlength=6)[1:] / len(firm)
+
+
+def held_out_ari(sample: Sample, method: str, runs: int = _RUNS) -> np.ndarray:
+    grader = partial(grade, method=method)
+    return np.array([held_out(sample, grader, seed).ari_star for seed in range(runs)])
+
+
+def regraded(sample: Sample, runs: int = _RUNS) -> np.ndarray:
+    """The share of the grades that a random 1% of the ratings changes, in each run."""
+    after, changed = grade(sample.ratings).grade, []
+    for seed in range(runs):
+        before = sample[np.random.default_rng(seed).permutation(len(sample))[len(sample) // 100 :]]
+        slots = np.searchsorted(sample.services, before.services)
+        changed.append(np.mean(grade(before.ratings).grade != after[slots]))
+    return np.array(changed)
+
+
+def typical_when_shuffled(sample: Sample, seed: int) -> float:
+    shuffled = replace(sample, score=np.random.default_rng(seed).permutation(sample.score))
+    return np.mean(grade(shuffled.ratings).grade == 3)
+
+
+def predictions(sample: Sample) -> np.ndarray:
+    """For each cut, the R² on later ratings of our score and of a Bayesian average that adds five."""
+    splits = (Split.at(sample, sample.day, cut) for cut in CUTS)
+    return np.array(
+        [
+            [s.r_squared(grade(s.past.ratings).score), s.r_squared(average(s.past.ratings, 5))]
+            for s in splits
+        ]
+    )
+
+
+def tiers(samples: dict[str, Sample]) -> None:
+    for name, sample in samples.items():
+        ours, fifths = (held_out_ari(sample, method) for method in ("consensus", "average"))
+        error = np.std(ours - fifths) / np.sqrt(_RUNS)
+        changed = regraded(sample)
+        cells = [
+            ", ".join(f"{share:.0%}" for share in shares(sample)),
+            f"{ours.mean():.3f} / {fifths.mean():.3f} ± {error:.3f}",
+            f"{changed.mean():.1%} / {changed.max():.1%}",
+            f"{np.mean([typical_when_shuffled(sample, seed) for seed in range(_RUNS)]):.1%}",
+        ]
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+
+
+def prediction(samples: dict[str, Sample]) -> None:
+    fits = {name: predictions(samples[name]) for name in (*PREDICTED, "Olist")}
+    for name, pairs in fits.items():
+        print(f"| {name} |", " | ".join(f"{ours:.3f} / {rival:.3f}" for ours, rival in pairs), "|")
+    ratios = np.concatenate([fits[name][:, 0] / fits[name][:, 1] for name in PREDICTED])
+    print(f"Ratios without Olist: {ratios.round(2)}, geometric mean {gmean(ratios):.2f}")
+
+
+def methods(films: Sample) -> None:
     for method in METHODS:
-        given = grade(films.ratings, method).grade
-        splits = [held_out(films, partial(grade, method=method), seed) for seed in range(5)]
-        print(
-            f"{method}: ARI* {ari_star(films.ratings, given):.4f}, held out "
-            f"{np.mean([s.ari_star for s in splits]):.4f}, pairs "
-            f"{np.mean([s.pair_accuracy for s in splits]):.4f}, sizes {np.bincount(given)[1:]}"
-        )
-    rounded = np.rint(grade(films.ratings, "average").score).astype(int)
-    print(f"rounded average: ARI* {ari_star(films.ratings, rounded):.4f}")
-    ours = grade(films.ratings)
-    print(f"rank correlation of grade and score: {spearmanr(ours.grade, ours.score).statistic:.3f}")
-    shared, changed = [], []
-    for seed in range(1000, 1020):
-        random = np.random.default_rng(seed)
-        shuffled = grade(replace(films, score=random.permutation(films.score)).ratings).grade
-        shared.append(np.bincount(shuffled).max() / len(shuffled))
-        before = films[random.permutation(len(films))[1000:]]
-        after = ours.grade[np.searchsorted(films.services, before.services)]
-        changed.append(np.mean(grade(before.ratings).grade != after))
-    print(f"scores shuffled, in one grade: at least {min(shared):.1%}")
-    print(f"1% more ratings, grades changed: mean {np.mean(changed):.1%}, most {max(changed):.1%}")
+        splits = [held_out(films, partial(grade, method=method), seed) for seed in range(_RUNS)]
+        ari, pairs = np.mean([(split.ari_star, split.pair_accuracy) for split in splits], axis=0)
+        print(f"| `{method}` | {ari:.3f} | {pairs:.3f} |", flush=True)
 
 
 def smst_time() -> None:
@@ -55,5 +100,8 @@ def smst_time() -> None:
 
 
 if __name__ == "__main__":
+    real = {name: load() for name, load in datasets.RATINGS.items()}
     smst_time()
-    quality()
+    prediction(real)
+    tiers(real)
+    methods(real["MovieLens"])

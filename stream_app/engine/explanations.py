@@ -81,6 +81,7 @@ class Explainer:
             notable |= weighed.turn >= 0
             notable[ratings.service[weighed.reason != NO_STORY]] = True
         details: list[str | None] = [None] * ratings.services
+        listed = list_discounted(view, weighed, suspect, self._frozen.users)
         today = int(ratings.day.max())
         for slot in np.flatnonzero(notable).tolist():
             findings, found = (
@@ -88,8 +89,7 @@ class Explainer:
                 if weighed
                 else ([], [])
             )
-            listed = list_discounted(view, weighed, suspect, slot, self._frozen.users)
-            both = {"findings": findings, "discounted_ratings": listed}
+            both = {"findings": findings, "discounted_ratings": listed.get(slot, [])}
             details[slot] = to_json(both).decode()[1:-1]
             self.found += found
         self._details += details

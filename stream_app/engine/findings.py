@@ -1,11 +1,13 @@
 """Put into words why some of a service's ratings lost weight, or why it seems to have changed."""
 
+from collections import defaultdict
 from datetime import date, timedelta
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from reputed.results import DiscountedRating, Finding
+from reputed.results import Finding
 from stream_app.engine.frozen import View
 from stream_app.engine.interning import Ids
 from workers.arrays import Flags, Ints
@@ -106,23 +108,30 @@ def _stories(view: View, weighed: Weighed, slot: int) -> list[_Story]:
 
 
 def list_discounted(
-    view: View, weighed: Weighed | None, suspect: Flags, slot: int, users: Ids
-) -> list[DiscountedRating]:
-    ratings = view.ratings
-    first, end = ratings.starts[slot : slot + 2]
-    newest: Ints = first + np.flatnonzero(suspect[first:end])[::-1][:_LISTED_RATINGS]
-    return [
-        DiscountedRating(
-            user_id=user,
-            score=ratings.score[row],
-            day=_date(ratings.day[row]),
-            weight=round(weighed.weight[row], 3) if weighed else 0,
-            reason=_reason(weighed.reason[row] if weighed else NO_STORY, ratings.unit[row] > 0.5),
-        )
-        for row, user in zip(newest, users.names(view.users[newest]), strict=True)
-    ]
+    view: View, weighed: Weighed | None, suspect: Flags, users: Ids
+) -> dict[int, list[dict[str, object]]]:
+    """By service, its newest discounted ratings, with the fields of `DiscountedRating`."""
+    ratings, rows = view.ratings, np.flatnonzero(suspect)
+    if not len(rows):
+        return {}
+    later = np.searchsorted(rows, ratings.starts[ratings.service[rows] + 1]) - np.arange(len(rows))
+    rows = rows[later <= _LISTED_RATINGS][::-1]
+    weights = weighed.weight[rows].round(3) if weighed else np.zeros(len(rows))
+    reasons = weighed.reason[rows] if weighed else np.full(len(rows), NO_STORY)
+    columns = {
+        "user_id": users.names(view.users[rows]).to_list(),
+        "score": ratings.score[rows].tolist(),
+        "day": map(_date, ratings.day[rows].tolist()),
+        "weight": weights.tolist(),
+        "reason": map(_reason, reasons.tolist(), (ratings.unit[rows] > 0.5).tolist()),
+    }
+    listed = defaultdict(list)
+    for slot, *fields in zip(ratings.service[rows].tolist(), *columns.values(), strict=True):
+        listed[slot].append(dict(zip(columns, fields, strict=True)))
+    return listed
 
 
+@cache
 def _reason(reason: int, upward: bool) -> str:
     if reason == NO_STORY:
         return _BLOCKED

@@ -12,12 +12,12 @@ import numpy as np
 from workers.arrays import Floats, Ints, kernel, ramp, vector_kernel
 from workers.ratings import Ratings
 
-# Further sweeps move no MovieLens score by a hundredth of a star.
-_SWEEPS = 3
+# Further sweeps predict later ratings no better.
+_SWEEPS = 2
 # A small category says little about its spread, so it starts from this many typical services.
 _TYPICAL_GROUPS = 3
 _TYPICAL_SHRINKAGE, _TYPICAL_NOISE = 5.0, 0.25
-# With less than this, a few planted ratings could move a score further than they move the average.
+# Estimates outside this range come from too few services.
 _SHRINKAGE_RANGE = (4.0, 100.0)
 # Even unanimous raters leave some doubt: a fifth of a star on a scale of five.
 _LEAST_NOISE = 0.05

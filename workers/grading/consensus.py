@@ -30,6 +30,8 @@ _LEAST_CONTESTED = 1.0
 class _Reading:
     """The services' scores and grades when their ratings are believed to some degree."""
 
+    weight: Floats
+    """Of each rating."""
     estimate: Estimate
     score: Floats
     low: Floats
@@ -104,13 +106,12 @@ class Consensus:
             borders=self.borders,
             weighed=weighed,
             account=account,
-            running=partial(self._running, ratings, weighed, value),
+            running=partial(self.scoring.running_scores, ratings, first.weight, value),
         )
 
     def _read(self, ratings: Ratings, honest: Floats, weighed: Weighed, value: Floats) -> _Reading:
-        estimate = self.scoring.estimate(
-            ratings, honest * weighed.standing * weighed.current, value
-        )
+        weight = honest * weighed.standing * weighed.current
+        estimate = self.scoring.estimate(ratings, weight, value)
         score, low, high = (
             ratings.on_scale(estimate.score + sds * estimate.sd).round(DECIMALS)
             for sds in (0, -INTERVAL_SDS, INTERVAL_SDS)
@@ -123,7 +124,7 @@ class Consensus:
         grade = np.where(evidence <= 1, np.clip(grade, 2, GRADES - 1), grade)
         above = border_above(grade, self.borders)
         rise = above - np.select([~provisional, above > typical], [score, low], high)
-        return _Reading(estimate, score, low, high, evidence, grade, np.maximum(rise, 0))
+        return _Reading(weight, estimate, score, low, high, evidence, grade, np.maximum(rise, 0))
 
     def _account(
         self,
@@ -142,8 +143,10 @@ class Consensus:
             (weighed.weight, ratings.unit),
             (weighed.weight, value),
         ]
+        totals = np.array([ratings.sum_by_service(weight) for weight, _ in stages])
+        sums = np.array([ratings.sum_by_service(weight * values) for weight, values in stages])
+        scores = ratings.on_scale(ageless.shrunk(totals, sums / np.where(totals, totals, 1)))
         average = ratings.sum_by_service(ratings.score) / ratings.counts
-        scores = [ratings.on_scale(ageless.estimate(ratings, *stage).score) for stage in stages]
         steps = np.diff(np.round([average, *scores, first.score], DECIMALS), axis=0)
         thin_evidence, doubt, unproven_raters, harsh, age = steps.round(DECIMALS)
         return Account(
@@ -168,12 +171,6 @@ class Consensus:
         )
         to_be_firm = ENOUGH_RATINGS - reading.evidence
         return np.where(np.isnan(rise), np.nan, np.maximum(by_score, to_be_firm))
-
-    def _running(self, ratings: Ratings, weighed: Weighed, value: Floats, ends: Ints) -> Floats:
-        """Each service's score from only its ratings before each of its `ends`."""
-        weight = weighed.weight * weighed.current
-        points = [self.scoring.estimate(ratings, weight, value, end.copy()) for end in ends.T]
-        return ratings.on_scale(np.column_stack([point.score for point in points]))
 
 
 def _evidence(ratings: Ratings, honest: Floats, weighed: Weighed) -> Floats:

@@ -12,49 +12,72 @@ from typing import Any
 
 import numpy as np
 
-from workers.arrays import Floats, Ints, formula, kernel
+from workers.arrays import Floats, Ints, bare_kernel, formula, vector_kernel
 
 # However many ratings follow, one keeps this much. Otherwise a few could buy a long record.
 _FLOOR = 0.1
+_NO_WEIGHT = 1e-9
 
 
 @formula
-def fading(later: Any, rate: float) -> Any:
-    """What a rating still counts for, once so much weight has come after it."""
-    return _FLOOR + (1 - _FLOOR) / (1 + rate * later) ** 2
+def fading(later: Any, through: Any, rate: Any) -> Any:
+    """What ratings still count for on average, when they hold the places between two weights."""
+    return _FLOOR + (1 - _FLOOR) / ((1 + rate * later) * (1 + rate * through))
 
 
 @formula
-def faded_total(weight: Any, rate: float) -> Any:
+def faded_total(weight: Any, rate: Any) -> Any:
     """What the newest ratings, of so much weight, count for after fading."""
-    return weight * (_FLOOR + (1 - _FLOOR) / (1 + rate * weight))
+    return weight * fading(0.0, weight, rate)
 
 
-@kernel
-def faded_sums(
-    starts: Ints, ends: Ints, day: Ints, weight: Floats, value: Floats, rate: float
+@vector_kernel
+def faded_averages(
+    starts: Ints,
+    ends: Ints,
+    day: Ints,
+    weight: Floats,
+    values: tuple[Floats, Floats],
+    rates: Floats,
 ) -> Floats:
-    """For the ratings of each service before its `ends`, sum four things as the rows of the result:
-    the weights, the faded weights times the values and their squares, and the weights times the
-    squares of what fading leaves of them."""
-    sums = np.empty((4, len(ends)))
+    """Take each service's ratings up to each of its `ends`, which lie between days, at each rate.
+
+    The result is by figure, end, rate and service. The figures are the ratings' weight, the faded
+    averages of both values, and how many unfaded ratings would be as precise.
+    """
+    figures = np.zeros((4, ends.shape[1], len(rates), len(ends)))
+    # For each rating, the weight of its service's ratings before its day, and up to its day's end.
+    longest = np.max(ends[:, -1] - starts[: len(ends)])
+    before, through = np.empty(longest), np.empty(longest)
     for service in range(len(ends)):
-        later = first = second = squares = 0.0
-        row, nearness = ends[service] - 1, 1.0
-        while row >= starts[service]:
-            today, total, total_first, total_second = day[row], 0.0, 0.0, 0.0
-            while row >= starts[service] and day[row] == today:
-                total += weight[row]
-                total_first += weight[row] * value[row]
-                total_second += weight[row] * value[row] * value[row]
-                row -= 1
-            later += total
-            farness = 1 / (1 + rate * later)
-            left = _FLOOR + (1 - _FLOOR) * nearness * farness
-            nearness = farness
-            first += left * total_first
-            second += left * total_second
-            squares += left * left * total
-        sums[0, service], sums[1, service] = later, first
-        sums[2, service], sums[3, service] = second, squares
-    return sums
+        first, last = starts[service], ends[service, -1]
+        own, one, other = weight[first:last], values[0][first:last], values[1][first:last]
+        _places(day[first:last], own, before, through)
+        for point in range(ends.shape[1]):
+            count = ends[service, point] - first
+            total = through[count - 1] if count else 0.0
+            for place in range(len(rates) if total > _NO_WEIGHT else 0):
+                rate = rates[place]
+                one_sum = other_sum = squares = 0.0
+                for i in range(count):
+                    left = fading(total - through[i], total - before[i], rate)
+                    one_sum += left * own[i] * one[i]
+                    other_sum += left * own[i] * other[i]
+                    squares += left * left * own[i]
+                faded = faded_total(total, rate)
+                figures[0, point, place, service] = total
+                figures[1, point, place, service] = one_sum / faded
+                figures[2, point, place, service] = other_sum / faded
+                figures[3, point, place, service] = faded * faded / squares
+    return figures
+
+
+@bare_kernel
+def _places(day: Ints, weight: Floats, before: Floats, through: Floats) -> None:
+    total = opening = 0.0
+    for i in range(len(day)):
+        opening = total if i and day[i] != day[i - 1] else opening
+        total += weight[i]
+        before[i], through[i] = opening, total
+    for i in range(len(day) - 2, -1, -1):
+        through[i] = through[i + 1] if day[i] == day[i + 1] else through[i]

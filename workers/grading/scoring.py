@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from workers.arrays import Floats, Ints, formula, kernel
-from workers.grading.recency import faded_sums, faded_total, fading
+from workers.grading.recency import faded_averages, faded_total, fading
 from workers.ratings import Ratings
 
 # One rating may move a score by a tenth of the scale. Some of that is left for its effect on doubt.
@@ -17,7 +17,6 @@ _MOST_MOVE = 0.08
 # A service's own spread is blended with this many ratings of the category's.
 _POOLED_RATINGS = 5
 _MOST_MARKS = 1e12
-_TINY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -32,14 +31,14 @@ class Estimate:
 
 
 @formula
-def reliability(weight: Any, mean: float, shrinkage: Any, rate: float) -> Any:
+def reliability(weight: Any, mean: float, shrinkage: float, rate: float) -> Any:
     """How far a score follows so much weight of ratings, rather than the category's mean.
 
     It is held down wherever one more rating could otherwise move the score too far. That rating
     pulls from the far end of the scale, while it fades others that lie at the near end.
     """
     far = max(mean, 1 - mean)
-    pull = far + (1 - fading(weight, rate)) * (1 - far)
+    pull = far + (1 - fading(weight, weight, rate)) * (1 - far)
     most = _MOST_MOVE * faded_total(weight, rate) / pull
     return np.minimum(weight / (weight + shrinkage), most)
 
@@ -56,19 +55,24 @@ class Scoring:
     rate: float
     """How fast ratings fade."""
 
-    def estimate(
-        self, ratings: Ratings, weight: Floats, value: Floats, ends: Ints | None = None
-    ) -> Estimate:
-        """From each service's ratings before its `ends`: by default, all of them."""
-        ends = ratings.starts[1:] if ends is None else ends
-        sums = faded_sums(ratings.starts, ends, ratings.day, weight, value, self.rate)
-        total, first, second, squares = sums
-        faded = np.maximum(faded_total(total, self.rate), _TINY)
-        average, effective = first / faded, faded**2 / np.maximum(squares, _TINY)
-        scatter = np.maximum(second / faded - average**2, 0) * effective
+    def estimate(self, ratings: Ratings, weight: Floats, value: Floats) -> Estimate:
+        figures = self._figures(ratings, ratings.starts[1:, None], weight, (value, value * value))
+        total, average, square, effective = figures[:, 0]
+        scatter = np.maximum(square - average**2, 0) * effective
         variance = (scatter + _POOLED_RATINGS * self.noise**2) / (effective + _POOLED_RATINGS)
         sd = np.sqrt(variance / (effective + self.shrinkage))
         return Estimate(self.shrunk(total, average), sd, total, average)
+
+    def running_scores(self, ratings: Ratings, weight: Floats, value: Floats, ends: Ints) -> Floats:
+        """Each service's score, on the scale, from only its ratings before each of its `ends`."""
+        total, average, _, _ = self._figures(ratings, ends, weight, (value, value))
+        return ratings.on_scale(self.shrunk(total, average).T)
+
+    def _figures(
+        self, ratings: Ratings, ends: Ints, weight: Floats, values: tuple[Floats, Floats]
+    ) -> Floats:
+        ends, rates = np.ascontiguousarray(ends), np.array([self.rate])
+        return faded_averages(ratings.starts, ends, ratings.day, weight, values, rates)[:, :, 0]
 
     def shrunk(self, weight: Floats, average: Floats) -> Floats:
         share = reliability(weight, self.mean, self.shrinkage, self.rate)

@@ -25,6 +25,10 @@ _CHOICES = np.array(
 )
 # Without votes the tiers are about equally wide in score, so that a grade seldom skips one.
 _USUAL, _USUAL_SPREAD = np.array([2.0, 6.8, 13.2, 18.0]), 1.0
+_PRIOR = -np.sum(((_CHOICES - _USUAL) / _USUAL_SPREAD) ** 2, axis=1) / 2
+# For each choice, which pairs of bins share a tier.
+_TIERS = np.sum(np.arange(_BINS)[:, None] >= _CHOICES[:, None, :], axis=2)
+_TOGETHER = (_TIERS[:, :, None] == _TIERS[:, None, :]).reshape(len(_CHOICES), -1).astype(np.float64)
 # The votes that are worth a nat, where each voter has one rating. Longer histories need fewer.
 _VOTE_NOISE = 8.0
 # Where the services say too little, the borders lie this far from the mean, in units of one
@@ -36,7 +40,7 @@ _NOISE_SDS = 2.5
 _MOST_SQUARE, _SQUARE_MEAN, _SQUARE_SD = 4.0, 0.92, 1.11
 # Scores are not quite normal, so this much excess is allowed. Services come to differ over this
 # range of standard deviations beyond it.
-_ALLOWANCE, _DIFFERENT = 0.1, (1.5, 3.0)
+_ALLOWANCE, _DIFFERENT = 0.03, (1.5, 3.5)
 
 
 def place_borders(
@@ -71,12 +75,7 @@ def _voted_borders(ratings: Ratings, weight: Floats, score: Floats, firm: Flags)
     edges = np.quantile(score[firm], np.linspace(0, 1, _BINS + 1))
     bins = np.where(firm, np.searchsorted(edges[1:-1], score, "right"), -1)
     votes, thinness = count_votes(ratings, weight, bins, _BINS)
-    below = np.pad(votes.cumsum(axis=0).cumsum(axis=1), (1, 0))
-    bounds = np.pad(_CHOICES, [(0, 0), (1, 1)], constant_values=(0, _BINS))
-    first, end = bounds[:, :-1], bounds[:, 1:]
-    within = below[end, end] - below[first, end] - below[end, first] + below[first, first]
-    fit = within.sum(axis=1) / (_VOTE_NOISE * thinness)
-    fit -= np.sum(((_CHOICES - _USUAL) / _USUAL_SPREAD) ** 2, axis=1) / 2
+    fit = _PRIOR + np.einsum("ij,j", _TOGETHER, votes.ravel()) / (_VOTE_NOISE * thinness)
     say = np.exp(fit - fit.max())
     borders: Floats = np.average(edges[_CHOICES], axis=0, weights=say)
     return borders

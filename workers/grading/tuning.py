@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workers.arrays import Floats, Ints, kernel, spread
+from workers.arrays import Floats, Ints, kernel
 from workers.grading.calibration import Calibration, fit_bias, harshness
-from workers.grading.recency import faded_sums, faded_total
+from workers.grading.recency import faded_averages
 from workers.grading.scoring import reliability
 from workers.ratings import Ratings
 
@@ -25,13 +25,14 @@ _RATES = 3.0 ** np.arange(-7, -1)
 _BIAS_SHARES = np.array([0.0, 0.5, 1.0])
 # The default, and how far a category is expected to lie from it, in steps of those lists.
 _DEFAULT, _SPREAD = np.array([2.0, 1.5, 1.5]), np.array([1.0, 2.0, 1.5])
+_STEPS = np.indices((len(_FACTORS), len(_RATES), len(_BIAS_SHARES)))
+_PRIOR = -np.sum(((_STEPS.T - _DEFAULT) / _SPREAD) ** 2, axis=-1).T / 2
 _LEAST_SHRINKAGE = 2.0
 # A service's later ratings are not independent, so together they count for at most this many.
 _MOST_SAY = 30
 # Nor are the cuts, so their evidence counts only in part.
 _EVIDENCE_SHARE = 0.5
 _LEAST_RATINGS = 200
-_MOST_SERVICES = 20_000
 
 
 class Tuning(NamedTuple):
@@ -44,8 +45,7 @@ class Tuning(NamedTuple):
 
 def tune(ratings: Ratings, weight: Floats, calibration: Calibration) -> Tuning:
     shrinkages = np.maximum(calibration.shrinkage * _FACTORS, _LEAST_SHRINKAGE)
-    steps = np.indices((len(_FACTORS), len(_RATES), len(_BIAS_SHARES)))
-    fit = -np.sum((steps.T - _DEFAULT) ** 2 / _SPREAD**2, axis=-1).T / 2
+    fit = _PRIOR.copy()
     for cut, end in pairwise(_cut_days(ratings.day, weight)):
         errors = _errors(ratings, weight, calibration, shrinkages, cut, end)
         fit -= _EVIDENCE_SHARE * errors / (2 * calibration.noise**2)
@@ -78,20 +78,32 @@ def _errors(
     past = weight * (ratings.day <= cut)
     mean, bias = fit_bias(ratings, past, sweeps=1)
     values = ratings.unit, harshness(ratings, past, bias)
+    figures = faded_averages(
+        ratings.starts, cuts[:, None].copy(), ratings.day, past, values, _RATES
+    )
+    return _squared_errors(figures, later, later_sum, mean, shrinkages)
 
-    judged = spread(np.flatnonzero((later > 0) & (cuts > ratings.starts[:-1])), _MOST_SERVICES)
-    starts, cuts, later = ratings.starts[judged], cuts[judged], later[judged]
-    outcome, say = later_sum[judged] / later - mean, later / (1 + later / _MOST_SAY)
-    errors = np.zeros((len(shrinkages), len(_RATES), len(_BIAS_SHARES)))
-    for place, rate in enumerate(_RATES if len(judged) else ()):
-        plain, excused = (faded_sums(starts, cuts, ratings.day, past, v, rate) for v in values)
-        faded = np.maximum(faded_total(plain[0], rate), 1e-12)
-        averages = (plain[1] + _BIAS_SHARES[:, None] * excused[1]) / faded - mean
-        shares = reliability(plain[0], mean, shrinkages[:, None, None], rate)
-        missed = outcome - shares * averages
-        errors[:, place] = (missed**2 * say).sum(axis=-1) - (missed * say).sum(
-            axis=-1
-        ) ** 2 / say.sum()
+
+@kernel
+def _squared_errors(
+    figures: Floats, later: Floats, later_sum: Floats, mean: float, shrinkages: Floats
+) -> Floats:
+    squares = np.zeros((len(shrinkages), len(_RATES), len(_BIAS_SHARES)))
+    drifts, total_say = np.zeros_like(squares), 1e-9
+    for s in range(len(later)):
+        weight = figures[0, 0, 0, s]
+        if not (weight and later[s]):
+            continue
+        outcome, say = later_sum[s] / later[s] - mean, later[s] / (1 + later[s] / _MOST_SAY)
+        total_say += say
+        for k, r in np.ndindex(squares.shape[:2]):
+            share = reliability(weight, mean, shrinkages[k], _RATES[r])
+            for b in range(len(_BIAS_SHARES)):
+                average = figures[1, 0, r, s] + _BIAS_SHARES[b] * figures[2, 0, r, s]
+                missed = outcome - share * (average - mean)
+                squares[k, r, b] += say * missed**2
+                drifts[k, r, b] += say * missed
+    errors: Floats = squares - drifts**2 / total_say
     return errors
 
 

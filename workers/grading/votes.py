@@ -7,21 +7,25 @@ rater and summed by bin.
 
 import numpy as np
 
-from workers.arrays import Floats, Ints, vector_kernel
+from workers.arrays import Floats, Ints, group_starts, sort_by, vector_kernel
 from workers.ratings import Ratings
 
 # Scores closer than a twentieth of the scale count as the same vote.
 _VOTE_LEVELS = 21
 # With two ratings, chance explains whatever they are.
 _LEAST_RATINGS = 3
+# Four borders need no more votes than this, so in a larger category only the first raters vote.
+_MOST_RATINGS = 1_000_000
 
 
 def count_votes(ratings: Ratings, weight: Floats, bins: Ints, size: int) -> tuple[Floats, float]:
     """Bins by bins, and the mean of 1 / each voter's number of ratings, which says how noisy the
     votes are. A service in bin -1 takes no part."""
-    starts, rows = ratings.by_user
-    own_bins = np.repeat(bins.astype(np.int8), ratings.counts)
-    return _count(starts, own_bins[rows], ratings.levels(_VOTE_LEVELS)[rows], weight[rows], size)
+    voters = ratings.users * _MOST_RATINGS // max(len(ratings), _MOST_RATINGS) + 1
+    rows = np.flatnonzero(ratings.user < voters)
+    rows = sort_by(ratings.user, voters, rows)
+    ballots = bins[ratings.service[rows]], ratings.levels(_VOTE_LEVELS)[rows], weight[rows]
+    return _count(group_starts(ratings.user[rows], voters), *ballots, size)
 
 
 @vector_kernel

@@ -64,15 +64,19 @@ def belongs(members: Members, i: int, cohort: int) -> bool:
 
 
 @bare_kernel
-def tally(members: Members, weight: Floats, first: int, end: int, counts: Floats) -> None:
-    """Fill `counts`, cohorts by levels. A rating that an operator trusts is in no cohort."""
+def tally(members: Members, weight: Floats, inside: Floats, first: int, counts: Floats) -> None:
+    """Fill `counts`, cohorts by levels, from the rows from `first` as far as they are `inside`.
+
+    A rating that an operator trusts is in no cohort.
+    """
     counts[:] = 0
-    for i in range(first, end):
-        if not members.trusted[i]:
+    for i in range(first, first + len(inside)):
+        share = weight[i] * inside[i - first]
+        if share > 0 and not members.trusted[i]:
             level = members.level[i]
-            counts[EVERYONE, level] += weight[i]
-            counts[members.band[i], level] += weight[i]
-            counts[UNVERIFIED, level] += weight[i] * (not members.verified[i])
+            counts[EVERYONE, level] += share
+            counts[members.band[i], level] += share
+            counts[UNVERIFIED, level] += share * (not members.verified[i])
 
 
 def census(ratings: Ratings, members: Members, weight: Floats) -> tuple[Floats, Usual]:
@@ -100,10 +104,12 @@ def census(ratings: Ratings, members: Members, weight: Floats) -> tuple[Floats, 
 def _census(starts: Ints, members: Members, weight: Floats) -> tuple[Floats, ...]:
     """By service, its levels and its cohorts' sizes. By cohort, its levels seen and expected."""
     levels, sizes = np.empty((len(starts) - 1, LEVELS)), np.zeros((len(starts) - 1, COHORTS))
-    counts = np.empty((COHORTS, LEVELS))
+    counts, whole = np.empty((COHORTS, LEVELS)), np.ones(np.diff(starts).max())
     seen, expected = np.zeros((COHORTS, LEVELS)), np.zeros((COHORTS, LEVELS))
     for service in range(len(levels)):
-        tally(members, weight, starts[service], starts[service + 1], counts)
+        tally(
+            members, weight, whole[: starts[service + 1] - starts[service]], starts[service], counts
+        )
         for level in range(LEVELS):
             levels[service, level] = counts[EVERYONE, level]
             for cohort in range(COHORTS):

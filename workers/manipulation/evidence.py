@@ -40,8 +40,9 @@ def _log_sum(terms: Floats) -> float:
 
 
 @kernel
-def _say(counts: Floats) -> float:
-    return float(1 / (1 + counts.sum() / _MOST_RATINGS))
+def say_of(count: float) -> float:
+    """What each of so many ratings counts for as evidence."""
+    return 1 / (1 + count / _MOST_RATINGS)
 
 
 @bare_kernel
@@ -55,7 +56,7 @@ def _add_fit(fit: Floats, counts: Floats, say: float, table: Floats) -> None:
 @kernel
 def _fit(prior: Floats, counts: Floats, shapes: Shapes) -> Floats:
     fit = prior.copy()
-    _add_fit(fit, counts, _say(counts), shapes.honest)
+    _add_fit(fit, counts, say_of(counts.sum()), shapes.honest)
     return fit
 
 
@@ -110,7 +111,7 @@ def planting_evidence(
     rating at each level was planted, given an attack in that level's direction."""
     evidence[:], planted[:] = -np.inf, 0
     prior = shapes.prior
-    rest, say = _fit(prior, outside, shapes), _say(inside)
+    rest, say = _fit(prior, outside, shapes), say_of(inside.sum())
     honest = _log_sum(_fit(rest, inside, shapes))
     best_possible, size = _log_sum(rest) + volume.max(), inside.sum()
     for count in inside:

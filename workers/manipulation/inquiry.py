@@ -12,6 +12,7 @@ import numpy as np
 
 from workers.arrays import Floats, Ints, bare_kernel, kernel, on_all_cores, ramp
 from workers.manipulation.cohorts import COHORTS, Members, Usual, belongs, tally
+from workers.manipulation.evidence import say_of
 from workers.manipulation.periods import active_days, busiest_share, oddest_window, turning_point
 from workers.manipulation.shapes import DIRECTIONS, LEVELS, MIDDLE, Shapes
 from workers.manipulation.stories import (
@@ -43,8 +44,6 @@ _SLIGHT_DOUBT = 0.1
 _PAST_WEIGHT = 0.25
 # A change comes to count as the share of its ratings outside their busiest fortnight rises.
 _FORTNIGHT, _SUSTAINED = 14, (0.05, 0.55)
-# The variance of one rating's level, which turns a turning point's contrast into nats.
-_LEVEL_VARIANCE = 1.5
 _ROUNDS = 3
 _SERVICES_AT_ONCE = 1_000
 
@@ -85,94 +84,106 @@ def inquire(
 def _inquire(
     starts: Ints, services: Ints, members: Members, usual: Usual, shapes: Shapes, verdicts: Verdicts
 ) -> None:
-    periods = np.empty((PERIODS, 2), np.int64)
-    counts = np.empty((PERIODS, COHORTS, LEVELS))
-    planted, odds = np.empty((PERIODS, COHORTS, LEVELS)), np.empty((PERIODS, COHORTS, DIRECTIONS))
-    weight, day, level = verdicts.honest, members.day, members.level
     for service in services:
         first, end = starts[service], starts[service + 1]
-        if end - first < LEAST_RATINGS:
-            continue
-        contrasts, doubt = np.empty(end - first), np.empty(end - first)
-        days, lifetime = active_days(day, first, end)
-        picked = -math.log(days)
-        # How sure it is that the rounds so far have left nothing to explain the same ratings.
-        opening = 1.0
-        for _ in range(_ROUNDS):
-            turn = turning_point(day, level, weight, first, end, contrasts)
-            periods[EVER] = first, end
-            periods[BURST] = oddest_window(day, level, weight, first, end, BURST_DAYS)
-            periods[CAMPAIGN] = oddest_window(day, level, weight, first, end, CAMPAIGN_DAYS)
-            periods[LATELY] = turn, end
-            for period in range(PERIODS):
-                tally(members, weight, periods[period, 0], periods[period, 1], counts[period])
-            everything = np.zeros(LEVELS)
-            for i in range(first, end):
-                everything[level[i]] += weight[i]
-            planting_odds(counts, everything, lifetime, picked, usual, shapes, planted, odds)
-            change = picked + change_odds(counts[LATELY], everything, usual, shapes)
-            if max(odds.max(), change) > 0:
-                change -= allow_for_odd_shape(odds, everything, usual, shapes)
-            down, up, change = odds[:, :, 0].max(), odds[:, :, 1].max(), max(change, 0.0)
-            if not (down or up or change):
-                break
+        if end - first > LEAST_RATINGS:
+            rows = slice(first, end)
+            own = Members(
+                members.level[rows],
+                members.day[rows],
+                members.band[rows],
+                members.verified[rows],
+                members.trusted[rows],
+            )
+            honest, story = verdicts.honest[rows], verdicts.story[rows]
+            turn = _examine(own, usual, shapes, honest, story, verdicts.current[rows])
+            verdicts.turn[service] = first + turn if turn else -1
 
-            attack, own_level, own_weight = max(down, up), level[first:end], weight[first:end]
-            sustained = changed = further = 0.0
-            if change:
-                fading = _fading(contrasts)
-                since = own_weight * (1 - fading / (1 - _PAST_WEIGHT))
-                sustained = ramp(1 - busiest_share(day[first:end], since, _FORTNIGHT), *_SUSTAINED)
-                certainty = _certainty(change - attack, own_level, own_weight, fading)
-                changed = opening * sustained * ramp(certainty, _SLIGHT_DOUBT, 1.0)
-                if changed:
-                    verdicts.turn[service] = turn
-                    verdicts.current[first:end] *= 1 - changed * fading
-            if up != down:
-                stories, rival = odds[:, :, int(up > down)], min(up, down)
-                _share_doubt(members, periods, stories, planted, up > down, doubt)
-                # A change is a rival only as far as it has lasted.
-                belief = 0.0
-                for share, against in ((1 - sustained, rival), (sustained, max(rival, change))):
-                    certainty = _certainty(attack - against, own_level, own_weight, doubt)
-                    belief += opening * share * ramp(certainty, 0.0, 1.0)
-                    further += opening * share * ramp(certainty, 1.0, 2.0)
-                _discount(first, doubt, belief, int(stories.argmax()), verdicts)
-            opening = further
-            if not opening:
-                break
+
+@kernel
+def _examine(
+    members: Members, usual: Usual, shapes: Shapes, honest: Floats, story: Ints, current: Floats
+) -> int:
+    """Fill in the verdicts on one service's ratings. Return the first row of any change, or 0."""
+    level, day = members.level, members.day
+    inside = np.empty((PERIODS, len(day)))
+    counts, planted = np.empty((PERIODS, COHORTS, LEVELS)), np.empty((PERIODS, COHORTS, LEVELS))
+    odds = np.empty((PERIODS, COHORTS, DIRECTIONS))
+    days, lifetime = active_days(day)
+    picked = -math.log(days)
+    # `opening` is how far the rounds so far leave it to this one to act.
+    opening, first_changed = 1.0, 0
+    for _ in range(_ROUNDS):
+        turn = _find_periods(members, honest, inside, counts)
+        everything = np.zeros(LEVELS)
+        for i in range(len(day)):
+            everything[level[i]] += honest[i]
+        planting_odds(counts, everything, lifetime, picked, usual, shapes, planted, odds)
+        change = picked + change_odds(counts[LATELY], everything, usual, shapes)
+        if max(odds.max(), change) <= 0:
+            break
+        change = max(change - allow_for_odd_shape(odds, everything, usual, shapes), 0.0)
+        down, up = odds[:, :, 0].max(), odds[:, :, 1].max()
+
+        sustained = further = 0.0
+        if change:
+            sudden = busiest_share(day, honest * inside[LATELY], _FORTNIGHT)
+            sustained = ramp(1 - sudden, *_SUSTAINED)
+            fading = (1 - _PAST_WEIGHT) * (1 - inside[LATELY])
+            certainty = _certainty(change - max(down, up), level, honest, fading)
+            changed = opening * sustained * ramp(certainty, _SLIGHT_DOUBT, 1.0)
+            if changed:
+                first_changed = turn
+                current *= 1 - changed * fading
+        if up != down:
+            stories, rival = odds[:, :, int(up > down)], min(up, down)
+            doubt, belief = _share_doubt(members, inside, stories, planted, up > down), 0.0
+            # A change is a rival only as far as it has lasted.
+            for share, against in ((1 - sustained, rival), (sustained, max(rival, change))):
+                certainty = _certainty(max(down, up) - against, level, honest, doubt)
+                belief += opening * share * ramp(certainty, 0.0, 1.0)
+                further += opening * share * ramp(certainty, 1.0, 2.0)
+            for i in range(len(day)):
+                lost = ramp(belief * doubt[i], _SLIGHT_DOUBT, 1.0)
+                if lost:
+                    honest[i] *= 1 - lost
+                    story[i] = stories.argmax() if story[i] == NO_STORY else story[i]
+        opening = further
+        if not opening:
+            break
+    return first_changed
+
+
+@bare_kernel
+def _find_periods(members: Members, weight: Floats, inside: Floats, counts: Floats) -> int:
+    """Fill in how far each rating is inside each period, and the counts. Return the turning point."""
+    day, level = members.day, members.level
+    inside[:] = 0
+    inside[EVER] = 1
+    for period, days in ((BURST, BURST_DAYS), (CAMPAIGN, CAMPAIGN_DAYS)):
+        first, end = oddest_window(day, level, weight, days)
+        inside[period, first:end] = 1
+    turn = turning_point(day, level, weight, inside[LATELY])
+    for period in range(PERIODS):
+        tally(members, weight, inside[period], 0, counts[period])
+    return turn
 
 
 @kernel
 def _share_doubt(
-    members: Members, periods: Ints, odds: Floats, planted: Floats, upward: bool, doubt: Floats
-) -> None:
-    """Fill in each rating's chance of being planted, given an attack in one direction."""
+    members: Members, inside: Floats, odds: Floats, planted: Floats, upward: bool
+) -> Floats:
+    """Each rating's chance of being planted, given an attack in one direction."""
     # A story that only just passes even odds has no say yet.
     say = np.exp((odds - odds.max()) / _TEMPERATURE) * np.minimum(odds, 1.0)
     say /= say.sum()
-    doubt[:] = 0
-    first = periods[EVER, 0]
-    for period in range(PERIODS):
-        for cohort in range(COHORTS):
-            if say[period, cohort] < 1e-4:
-                continue
-            for i in range(periods[period, 0], periods[period, 1]):
-                level = members.level[i]
-                if (level > MIDDLE) == upward and belongs(members, i, cohort):
-                    doubt[i - first] += say[period, cohort] * planted[period, cohort, level]
-
-
-@kernel
-def _fading(contrasts: Floats) -> Floats:
-    """The share of its weight that each rating loses, given a change, over all turning points."""
-    fading, best, later = np.empty(len(contrasts)), contrasts.max(), 0.0
-    for i in range(len(contrasts) - 1, -1, -1):
-        fading[i] = later
-        if contrasts[i]:
-            later += math.exp((contrasts[i] - best) / (2 * _LEVEL_VARIANCE * _TEMPERATURE))
-    fading *= (1 - _PAST_WEIGHT) / later
-    return fading
+    doubt = np.zeros(len(members.level))
+    for period, cohort in np.ndindex(say.shape):
+        for i in range(len(doubt) if say[period, cohort] > 1e-4 else 0):
+            level = members.level[i]
+            if (level > MIDDLE) == upward and belongs(members, i, cohort):
+                doubt[i] += say[period, cohort] * inside[period, i] * planted[period, cohort, level]
+    return doubt
 
 
 @kernel
@@ -187,14 +198,4 @@ def _certainty(nats: float, level: Ints, weight: Floats, lost: Floats) -> float:
     # What little is kept would be shrunk towards the middle.
     shift = abs((kept_sum + LEVELS - 1) / (kept + 2) - total_sum / total) / (LEVELS - 1)
     nats = min(nats, _NATS_PER_RATING * (total - kept - _FREE_RATINGS))
-    return nats / max(shift / _SHIFT_PER_NAT, _LEAST_NATS)
-
-
-@bare_kernel
-def _discount(first: int, doubt: Floats, belief: float, story: int, verdicts: Verdicts) -> None:
-    for i in range(first, first + len(doubt)):
-        lost = ramp(belief * doubt[i - first], _SLIGHT_DOUBT, 1.0)
-        if lost:
-            verdicts.honest[i] *= 1 - lost
-            if verdicts.story[i] == NO_STORY:
-                verdicts.story[i] = story
+    return nats / max(shift / _SHIFT_PER_NAT * say_of(total - kept), _LEAST_NATS)

@@ -80,7 +80,7 @@ def _count(groups: _Groups, history: Ints, log_history: Floats, tries: float) ->
     users = len(history)
     log_factorial = np.zeros(history.max() + 1)
     log_factorial[1:] = np.cumsum(np.log(np.arange(1, len(log_factorial))))
-    links, met = np.zeros((users, 3), np.float32), np.zeros(users, np.uint8)
+    links, met = np.zeros((users, 3), np.float32), np.zeros(users, np.int32)
     # By other rater: the meetings on each side, then `_MEETINGS`, `_SURPRISE` and `_BEST`.
     pairs = np.zeros((users, 6), np.float32)
     for user in range(users):
@@ -90,19 +90,21 @@ def _count(groups: _Groups, history: Ints, log_history: Floats, tries: float) ->
             end -= 1
         if end - first < _LEAST_MEETINGS:
             continue
-        if _meet(groups, first, end, met):
-            _add_surprise(groups, first, end, met, log_history, log_factorial, pairs)
+        # Each user's counts start above the last one's, so that `met` never needs clearing.
+        often = (user + 1) * _LEAST_MEETINGS
+        if not _meet(groups, first, end, met, often):
+            continue
+        _add_surprise(groups, first, end, met, often, log_history, log_factorial, pairs)
         for i in range(first, end):
             for other in groups.rater[_neighbours(groups, i)]:
-                if met[other] == _LEAST_MEETINGS:
+                if met[other] == often:
                     meetings = pairs[other, _MEETINGS]
                     shorter = min(history[user], history[other])
                     link = _link(pairs[other, _BEST] - tries, meetings, shorter)
                     for side in range(3):
                         links[user, side] += link * pairs[other, side] / meetings
                         links[other, side] += link * pairs[other, side] / meetings
-                    pairs[other] = 0
-                met[other] = 0
+                    pairs[other] = met[other] = 0
     return links
 
 
@@ -113,14 +115,14 @@ def _neighbours(groups: _Groups, i: int) -> slice:
 
 
 @bare_kernel
-def _meet(groups: _Groups, first: int, end: int, met: Ints) -> bool:
-    """Count meetings, up to as many as a link needs. Most raters meet nobody that often."""
-    most = 0
+def _meet(groups: _Groups, first: int, end: int, met: Ints, often: int) -> bool:
+    """Count meetings up to `often`, as many as a link needs. Most raters meet nobody so much."""
+    most, never = 0, often - _LEAST_MEETINGS
     for i in range(first, end):
         for other in groups.rater[_neighbours(groups, i)]:
-            met[other] = min(met[other] + 1, _LEAST_MEETINGS)
+            met[other] = min(max(met[other], never) + 1, often)
             most = max(most, met[other])
-    return most == _LEAST_MEETINGS
+    return most == often
 
 
 @bare_kernel
@@ -129,6 +131,7 @@ def _add_surprise(
     first: int,
     end: int,
     met: Ints,
+    often: int,
     log_history: Floats,
     log_factorial: Floats,
     pairs: Floats,
@@ -141,7 +144,7 @@ def _add_surprise(
         neighbours = _neighbours(groups, i)
         for j in range(neighbours.start, neighbours.stop):
             other = groups.rater[j]
-            if met[other] < _LEAST_MEETINGS:
+            if met[other] < often:
                 continue
             pairs[other, own_side if groups.side[j] == own_side else DISSENT] += 1
             pairs[other, _MEETINGS] += 1

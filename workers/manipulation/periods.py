@@ -1,11 +1,17 @@
-"""The stretches of a service's history whose scores stand out most from the rest.
+"""Find the stretches of a service's history whose scores stand out most from the rest.
 
 Rows are in order of day, with the undated first. A period is a range of rows.
 """
 
+import math
+
 from workers.arrays import Floats, Ints, bare_kernel, kernel
 
+# A longer silence adds no more to a service's lifetime, so one late rating cannot stretch it.
 _LONGEST_SILENCE = 60
+# Twice the usual variance of a rating's level.
+_CONTRAST_PER_NAT = 3.0
+_NEGLIGIBLE = -8.0
 
 
 @kernel
@@ -17,19 +23,18 @@ def _contrast(inside: float, inside_sum: float, total: float, total_sum: float) 
 
 
 @bare_kernel
-def _totals(level: Ints, weight: Floats, first: int, end: int) -> tuple[float, float]:
+def _totals(level: Ints, weight: Floats) -> tuple[float, float]:
     total = total_sum = 0.0
-    for i in range(first, end):
+    for i in range(len(level)):
         total += weight[i]
         total_sum += weight[i] * level[i]
     return total, total_sum
 
 
 @bare_kernel
-def oddest_window(
-    day: Ints, level: Ints, weight: Floats, first: int, end: int, days: int
-) -> tuple[int, int]:
-    total, total_sum = _totals(level, weight, first, end)
+def oddest_window(day: Ints, level: Ints, weight: Floats, days: int) -> tuple[int, int]:
+    total, total_sum = _totals(level, weight)
+    first, end = 0, len(day)
     while first < end and not day[first]:
         first += 1
     best, found = 0.0, (end, end)
@@ -50,21 +55,27 @@ def oddest_window(
 
 
 @bare_kernel
-def turning_point(
-    day: Ints, level: Ints, weight: Floats, first: int, end: int, contrasts: Floats
-) -> int:
-    """The likeliest first row of a change. Fills in how well each row would do as that."""
-    total, total_sum = _totals(level, weight, first, end)
-    best, found = 0.0, end
-    before = before_sum = 0.0
-    contrasts[0] = 0
-    for i in range(first + 1, end):
+def turning_point(day: Ints, level: Ints, weight: Floats, since: Floats) -> int:
+    """The likeliest first row of a change. Fills in each row's chance of coming after the change.
+
+    Two turning points far apart can fit alike, and a choice between them would flip at any rating.
+    """
+    total, total_sum = _totals(level, weight)
+    best, found = 0.0, len(day)
+    before = before_sum = since[0] = 0.0
+    for i in range(1, len(day)):
         before += weight[i - 1]
         before_sum += weight[i - 1] * level[i - 1]
-        contrast = _contrast(before, before_sum, total, total_sum) if day[i] != day[i - 1] else 0.0
-        contrasts[i - first] = contrast
-        if contrast > best:
-            best, found = contrast, i
+        since[i] = _contrast(before, before_sum, total, total_sum) if day[i] != day[i - 1] else 0.0
+        if since[i] > best:
+            best, found = since[i], i
+    so_far = 0.0
+    for i in range(len(day)):
+        nats = (since[i] - best) / _CONTRAST_PER_NAT
+        so_far += math.exp(nats) if since[i] and nats > _NEGLIGIBLE else 0.0
+        since[i] = so_far
+    for i in range(len(day) if so_far else 0):
+        since[i] /= so_far
     return found
 
 
@@ -84,10 +95,10 @@ def busiest_share(day: Ints, weight: Floats, days: int) -> float:
 
 
 @bare_kernel
-def active_days(day: Ints, first: int, end: int) -> tuple[int, int]:
+def active_days(day: Ints) -> tuple[int, int]:
     """On how many days ratings came, and how many days they span, long silences left out."""
     days = span = 1
-    for i in range(first + 1, end):
+    for i in range(1, len(day)):
         if day[i - 1] and day[i] != day[i - 1]:
             days += 1
             span += min(day[i] - day[i - 1], _LONGEST_SILENCE)

@@ -24,10 +24,13 @@ LEAST_RATINGS = 2.5
 # Log prior odds, set for few false alarms on real ratings.
 _PLANTING_ODDS = -5.0
 # New and unverified accounts are the cheapest to attack with.
-_CHEAP_ODDS = 3.0
+_CHEAP_ODDS = 3.5
 _CHANGE_ODDS = -4.0
 _RUSH_ODDS = -3.0
-_ODD_SHAPE_ODDS, _NEVER_ODD = -4.0, 0.0
+# That an honest service has, by itself, each planted share of extreme scores. A few do split their
+# raters, and more are condemned or praised by nearly all.
+_ODD_SHAPE_ODDS = np.where(PLANTED_SHARES < 0.75, -14.0, -2.0)
+# Over these usual shares of one-time raters, an odd shape ceases to suggest bribery.
 _ONE_TIME_RATERS = (0.2, 0.5)
 # Bribes swell no cohort, so shape must tell which side of a split vote was bought. The smaller
 # side is cheaper, and so likelier. What nearly all raters say is believed.
@@ -96,9 +99,9 @@ def planting_odds(
 def allow_for_odd_shape(odds: Floats, everything: Floats, usual: Usual, shapes: Shapes) -> float:
     """Some honest services are loved and hated, or condemned by all. So a story must do more than
     explain an odd shape. Lower the odds by what that explains, and return it."""
-    nothing, anyhow, odd = np.zeros(LEVELS), np.zeros(len(PLANTED_SHARES)), np.empty(DIRECTIONS)
-    planting_evidence(everything, nothing, anyhow, shapes, _NEVER_ODD, np.empty(LEVELS), odd)
-    allowance = float(np.logaddexp(0.0, odd.max() + _ODD_SHAPE_ODDS))
+    nothing, unused, odd = np.zeros(LEVELS), np.empty(LEVELS), np.empty(DIRECTIONS)
+    planting_evidence(everything, nothing, _ODD_SHAPE_ODDS.copy(), shapes, 0.0, unused, odd)
+    allowance = float(max(odd.max(), 0.0))
     # Bribery shows in nothing but shape, which is telling only where most raters have a history.
     telling = 1 - ramp(usual.share[NEWCOMERS], *_ONE_TIME_RATERS)
     for period, cohort, direction in np.ndindex(odds.shape):
