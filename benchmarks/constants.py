@@ -26,7 +26,7 @@ def _agreement(sample):
 CHOICES = (
     (tuning, "_EVIDENCE_SHARE", (0.1, 0.25, 0.5, 1.0), _prediction, DATED),
     (tuning, "_LEAST_SHRINKAGE", (1.0, 2.0, 4.0, 8.0), _prediction, DATED),
-    (tiers, "_VOTE_NOISE", (4.0, 8.0, 12.0, 16.0, 32.0), _agreement, tuple(datasets.RATINGS)),
+    (tiers, "_VOTE_NOISE", (4.0, 8.0, 16.0, 32.0, 64.0), _agreement, tuple(datasets.RATINGS)),
 )
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ def typical_when_shuffled(sample: Sample, seed: int) -> float:
 
 
 def predictions(sample: Sample) -> np.ndarray:
-    """For each cut, the R² on later ratings of our score and of a Bayesian average that adds five."""
+    """For each cut, the R² on later ratings of our score and of a Bayesian average (k = 5)."""
     splits = (Split.at(sample, sample.day, cut) for cut in CUTS)
     return np.array(
         [

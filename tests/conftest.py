@@ -49,6 +49,12 @@ def movielens(data):
     return datasets.movielens()
 
 
+@pytest.fixture(scope="session", params=datasets.RATINGS)
+def real(request, data):
+    """Each real set of ratings in turn."""
+    return datasets.RATINGS[request.param]()
+
+
 @pytest.fixture(scope="session")
 def servers(tmp_path_factory):
     with local_servers(tmp_path_factory.mktemp("servers")) as running:

@@ -56,7 +56,7 @@ class Explainer:
 
     def __init__(self, frozen: Frozen) -> None:
         self._frozen = frozen
-        self._figures: list[Floats] = [np.empty((0, len(_FIGURES)))]
+        self._figures: list[Floats] = [np.empty((len(_FIGURES), 0))]
         self._details: list[str | None] = []
         self._alike: list[Ints] = []
         self._trends: list[tuple[Ints, ...]] = []
@@ -66,12 +66,12 @@ class Explainer:
         ratings, suspect = view.ratings, scores.suspect(view.ratings)
         cell = ratings.service * LEVELS + ratings.levels(LEVELS)
         histograms = [
-            np.bincount(cells, minlength=ratings.services * LEVELS).reshape(-1, LEVELS)
+            np.bincount(cells, minlength=ratings.services * LEVELS).reshape(-1, LEVELS).T
             for cells in (cell, cell[suspect])
         ]
         average = (ratings.sum_by_service(ratings.score) / ratings.counts).round(DECIMALS)
         distance = np.ceil((scores.next_grade_at - scores.score).round(DECIMALS) * 100 - 1e-6) / 100
-        self._figures.append(np.column_stack([average, distance, *histograms, _account(scores)]))
+        self._figures.append(np.vstack([average, distance, *histograms, *_account(scores)]))
         self._add_details(view, scores)
 
     def _add_details(self, view: View, scores: Scores) -> None:
@@ -102,7 +102,8 @@ class Explainer:
 
     def figures(self) -> pl.DataFrame:
         """A row a service, for `with_explanations`."""
-        columns = zip(_FIGURES, np.concatenate(self._figures).T, strict=True)
+        self._figures = [np.hstack(self._figures)]
+        columns = zip(_FIGURES, self._figures[0], strict=True)
         figures = [pl.Series(name, values, nan_to_null=True) for name, values in columns]
         details = pl.Series("details", self._details, pl.String)
         return pl.DataFrame([*figures, details]).cast(dict.fromkeys(_WHOLE, pl.Int64))
@@ -133,17 +134,15 @@ class Explainer:
         return points.group_by("service").agg(pl.all()).select("service", trends=encoded)
 
 
-def _account(scores: Scores) -> Floats:
+def _account(scores: Scores) -> list[Floats]:
     """The columns `_ACCOUNT`, which only `consensus` has."""
     if scores.account is None or scores.borders is None:
-        return np.full((len(scores.grade), len(_ACCOUNT)), np.nan)
+        return [np.full(len(scores.grade), np.nan)] * len(_ACCOUNT)
     account = scores.account()
-    return np.column_stack(
-        [
-            account.tier,
-            account.top_marks_needed,
-            np.where(scores.contested, account.contested_score, np.nan),
-            *(account.steps[name] + 0.0 for name in STEPS),  # Adding 0 turns -0 into 0.
-            np.tile(scores.borders, (len(scores.grade), 1)),
-        ]
-    )
+    return [
+        account.tier,
+        account.top_marks_needed,
+        np.where(scores.contested, account.contested_score, np.nan),
+        *(account.steps[name] + 0.0 for name in STEPS),  # Adding 0 turns -0 into 0.
+        *(np.broadcast_to(border, len(scores.grade)) for border in scores.borders),
+    ]

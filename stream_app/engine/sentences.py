@@ -107,6 +107,10 @@ def _remedy() -> pl.Expr:
         .then(pl.format("About {} more ratings with the top score would raise the grade.", needed))
         .when(pl.col("grade") == GRADES)
         .then(pl.lit("That is the best grade."))
+        .when(pl.col("to_next_grade").is_not_null())
+        .then(
+            pl.format("A score {} higher would raise the grade.", _figure(pl.col("to_next_grade")))
+        )
         .otherwise(pl.lit("No score would raise it while the services here differ so little."))
     )
 

@@ -50,12 +50,16 @@ class Borders:
         self._published.grow_to(len(self._services))
         fits = refresh.fits
         self._moving = {code: fits[code].borders if code in fits else None for code in categories}
-        misplaced = [np.empty(0, np.int64)]
-        for code, borders in self._moving.items():
-            if borders is not None:
-                services = fits[code].services
-                score, grade = (self._published[name][services] for name in ("score", "grade"))
-                misplaced.append(services[~np.isnan(score) & (tier_of(score, borders) != grade)])
+        # Services that are newer than the refresh count too.
+        score, grade = self._published["score"], self._published["grade"]
+        category = self._services.category
+        known = np.flatnonzero(~np.isnan(score) & np.isin(category, categories))
+        known = known[np.argsort(category[known], kind="stable")]
+        codes, firsts = np.unique(category[known], return_index=True)
+        misplaced = [known[:0]]
+        for code, own in zip(codes.tolist(), np.split(known, firsts)[1:], strict=True):
+            if (borders := self._moving[code]) is not None:
+                misplaced.append(own[tier_of(score[own], borders) != grade[own]])
         self._misplaced = np.concatenate(misplaced)[:_MOST_AT_ONCE]
         return self._misplaced
 

@@ -91,6 +91,8 @@ class Backtest:
     """False where the ratings have too few days, and random ones stood in for later ones."""
     predicted: int
     services: int
+    discounted: float
+    """The share of the graded ratings that were held suspect."""
     r_squared: dict[str, Interval]
     lead: dict[str, Interval]
     """Our R², less each rival's."""
@@ -107,11 +109,12 @@ class Backtest:
             splits = list(_splits(sample, 1 + random.random(len(sample))))
         if not splits:
             return None
-        errors, grades = [], []
+        errors, grades, discounted = [], [], 0.0
         for split in splits:
             ours, past = grade(split.past.ratings), split.past.ratings
             scores = [past.score.mean(), ours.score, *(rival(past) for rival in RIVALS.values())]
             errors.append(np.array([split.errors(score) for score in scores]))
+            discounted = ours.discounted.sum() / len(past)
             grades.append(ours.grade[split.slots])
         later = sum((split.later for split in splits[1:]), splits[0].later)
         service = np.searchsorted(later.services, later.service)
@@ -123,6 +126,7 @@ class Backtest:
             by_time=by_time,
             predicted=len(later),
             services=len(later.services),
+            discounted=discounted,
             r_squared=dict(zip((OURS, *RIVALS), map(_interval, fits), strict=True)),
             lead=dict(zip(RIVALS, map(_interval, fits[0] - fits[1:]), strict=True)),
             grades=np.concatenate(grades),

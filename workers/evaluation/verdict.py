@@ -10,6 +10,7 @@ from workers.evaluation.experiments import BACKTEST, BY_GRADE, Measure
 
 QUESTION = "Should I switch?"
 YES, UNCLEAR, NO = 1, 0, -1
+_MANY_DISCOUNTED = 0.03
 
 
 class Verdict(NamedTuple):
@@ -33,15 +34,14 @@ def verdict(test: Backtest | None) -> Verdict:
     what = "later ratings" if test.by_time else "held-out ratings"
     if better:
         answer, opening = NO, "No, not for accuracy."
-    elif ours.low <= 0:
+    elif ours.low <= 0 or not beaten:
         answer, opening = UNCLEAR, "Not for accuracy."
     elif level:
-        answer, opening = UNCLEAR, "Only if you use the " + " or the ".join(beaten) + "."
-        opening = opening if beaten else "Not for accuracy."
+        answer, opening = UNCLEAR, f"Only if you now use {_listed(beaten, 'or')}."
     else:
         answer, opening = YES, "Yes."
     comparisons = [
-        f"{how} the {' and the '.join(names)}"
+        f"{how} {_listed(names, 'and')}"
         for how, names in (
             ("worse than", better),
             ("better than", beaten),
@@ -55,9 +55,19 @@ def verdict(test: Backtest | None) -> Verdict:
     sentences.append(f"That rests on {test.predicted:,} ratings of {test.services:,} services.")
     if not test.by_time:
         sentences.append("The file has too few dates, so random ratings stood in for later ones.")
+    if answer != YES and test.discounted >= _MANY_DISCOUNTED:
+        sentences.append(
+            f"But {test.discounted:.0%} of the ratings look bought, and a score that believes "
+            "those is better at predicting more of them."
+        )
     if answer != YES:
         sentences.append("Resistance to bought ratings is a separate question, measured below.")
     return Verdict(answer, " ".join(sentences))
+
+
+def _listed(names: list[str], conjunction: str) -> str:
+    *others, last = (f"the {name}" for name in names)
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def measures(test: Backtest, scale: tuple[float, float]) -> Iterator[Measure]:

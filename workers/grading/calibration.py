@@ -15,7 +15,7 @@ from workers.ratings import Ratings
 # Further sweeps predict later ratings no better.
 _SWEEPS = 2
 # A small category says little about its spread, so it starts from this many typical services.
-_TYPICAL_GROUPS = 3
+_TYPICAL_GROUPS = 5
 _TYPICAL_SHRINKAGE, _TYPICAL_NOISE = 5.0, 0.25
 # Estimates outside this range come from too few services.
 _SHRINKAGE_RANGE = (4.0, 100.0)

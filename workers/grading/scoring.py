@@ -16,6 +16,7 @@ from workers.ratings import Ratings
 _MOST_MOVE = 0.08
 # A service's own spread is blended with this many ratings of the category's.
 _POOLED_RATINGS = 5
+_SERVICES_AT_ONCE = 10_000
 _MOST_MARKS = 1e12
 
 
@@ -56,8 +57,9 @@ class Scoring:
     """How fast ratings fade."""
 
     def estimate(self, ratings: Ratings, weight: Floats, value: Floats) -> Estimate:
-        figures = self._figures(ratings, ratings.starts[1:, None], weight, (value, value * value))
-        total, average, square, effective = figures[:, 0]
+        rows = ratings.starts, ratings.starts[1:].reshape(-1, 1), ratings.day
+        figures = faded_averages(*rows, weight, (value, value * value), self._rates)
+        total, average, square, effective = figures[:, 0, 0]
         scatter = np.maximum(square - average**2, 0) * effective
         variance = (scatter + _POOLED_RATINGS * self.noise**2) / (effective + _POOLED_RATINGS)
         sd = np.sqrt(variance / (effective + self.shrinkage))
@@ -65,14 +67,19 @@ class Scoring:
 
     def running_scores(self, ratings: Ratings, weight: Floats, value: Floats, ends: Ints) -> Floats:
         """Each service's score, on the scale, from only its ratings before each of its `ends`."""
-        total, average, _, _ = self._figures(ratings, ends, weight, (value, value))
-        return ratings.on_scale(self.shrunk(total, average).T)
+        scores = np.empty(ends.shape)
+        for first in range(0, len(ends), _SERVICES_AT_ONCE):
+            some = slice(first, first + _SERVICES_AT_ONCE)
+            rows = ratings.starts[first:], ends[some], ratings.day
+            total, average, _, _ = faded_averages(*rows, weight, (value, value), self._rates)[
+                :, :, 0
+            ]
+            scores[some] = ratings.on_scale(self.shrunk(total, average).T)
+        return scores
 
-    def _figures(
-        self, ratings: Ratings, ends: Ints, weight: Floats, values: tuple[Floats, Floats]
-    ) -> Floats:
-        ends, rates = np.ascontiguousarray(ends), np.array([self.rate])
-        return faded_averages(ratings.starts, ends, ratings.day, weight, values, rates)[:, :, 0]
+    @property
+    def _rates(self) -> Floats:
+        return np.array([self.rate])
 
     def shrunk(self, weight: Floats, average: Floats) -> Floats:
         share = reliability(weight, self.mean, self.shrinkage, self.rate)

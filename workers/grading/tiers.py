@@ -24,13 +24,13 @@ _CHOICES = np.array(
     ]
 )
 # Without votes the tiers are about equally wide in score, so that a grade seldom skips one.
-_USUAL, _USUAL_SPREAD = np.array([2.0, 6.8, 13.2, 18.0]), 1.0
+_USUAL, _USUAL_SPREAD = np.array([2.0, 6.8, 13.2, 18.0]), 1.5
 _PRIOR = -np.sum(((_CHOICES - _USUAL) / _USUAL_SPREAD) ** 2, axis=1) / 2
 # For each choice, which pairs of bins share a tier.
 _TIERS = np.sum(np.arange(_BINS)[:, None] >= _CHOICES[:, None, :], axis=2)
 _TOGETHER = (_TIERS[:, :, None] == _TIERS[:, None, :]).reshape(len(_CHOICES), -1).astype(np.float64)
 # The votes that are worth a nat, where each voter has one rating. Longer histories need fewer.
-_VOTE_NOISE = 8.0
+_VOTE_NOISE = 16.0
 # Where the services say too little, the borders lie this far from the mean, in units of one
 # rating's noise. They count for as much as this many services.
 _DEFAULT_OFFSETS, _DEFAULT_SERVICES = np.array([-0.5, -0.2, 0.2, 0.5]), 3

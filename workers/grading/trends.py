@@ -15,11 +15,14 @@ POINTS = 12
 def trends(ratings: Ratings, scores: Scores) -> tuple[Ints, Ints, Floats, Floats]:
     """For each point, in order: its service, its day, the average and the score or NaN."""
     ends = _ends(ratings.starts, ratings.day)
-    average = ratings.sums_before(ratings.score, ends) / (ends - ratings.starts[:-1, None])
-    score = scores.running(ends) if scores.running else np.full(ends.shape, np.nan)
     day = ratings.day[ends - 1]
-    kept = (np.diff(day, prepend=0) > 0) & (day[:, :1] < day[:, -1:])
-    return np.nonzero(kept)[0], day[kept], average[kept], score[kept]
+    kept = (np.diff(day, prepend=np.int32(0)) > 0) & (day[:, :1] < day[:, -1:])
+    services = np.nonzero(kept)[0]
+    average = ratings.sums_before(ratings.score, ends)[kept] / (
+        ends[kept] - ratings.starts[services]
+    )
+    score = scores.running(ends)[kept] if scores.running else np.full(len(services), np.nan)
+    return services, day[kept], average, score
 
 
 @kernel

@@ -27,7 +27,7 @@ _BIAS_SHARES = np.array([0.0, 0.5, 1.0])
 _DEFAULT, _SPREAD = np.array([2.0, 1.5, 1.5]), np.array([1.0, 2.0, 1.5])
 _STEPS = np.indices((len(_FACTORS), len(_RATES), len(_BIAS_SHARES)))
 _PRIOR = -np.sum(((_STEPS.T - _DEFAULT) / _SPREAD) ** 2, axis=-1).T / 2
-_LEAST_SHRINKAGE = 2.0
+_LEAST_SHRINKAGE = 4.0
 # A service's later ratings are not independent, so together they count for at most this many.
 _MOST_SAY = 30
 # Nor are the cuts, so their evidence counts only in part.
@@ -51,8 +51,9 @@ def tune(ratings: Ratings, weight: Floats, calibration: Calibration) -> Tuning:
         fit -= _EVIDENCE_SHARE * errors / (2 * calibration.noise**2)
     say = np.exp(fit - fit.max())
     say /= say.sum()
+    factor = float(np.exp(say.sum(axis=(1, 2)) @ np.log(_FACTORS)))
     return Tuning(
-        shrinkage=float(np.exp(say.sum(axis=(1, 2)) @ np.log(shrinkages))),
+        shrinkage=max(calibration.shrinkage * factor, _LEAST_SHRINKAGE),
         rate=float(np.exp(say.sum(axis=(0, 2)) @ np.log(_RATES))),
         bias_share=float(say.sum(axis=(0, 1)) @ _BIAS_SHARES),
     )
@@ -78,9 +79,7 @@ def _errors(
     past = weight * (ratings.day <= cut)
     mean, bias = fit_bias(ratings, past, sweeps=1)
     values = ratings.unit, harshness(ratings, past, bias)
-    figures = faded_averages(
-        ratings.starts, cuts[:, None].copy(), ratings.day, past, values, _RATES
-    )
+    figures = faded_averages(ratings.starts, cuts.reshape(-1, 1), ratings.day, past, values, _RATES)
     return _squared_errors(figures, later, later_sum, mean, shrinkages)
 
 

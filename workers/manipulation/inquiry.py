@@ -33,7 +33,7 @@ NO_STORY = -1
 
 # One rating is worth a few nats, and may move a score by a tenth of the scale. So doubt moves it
 # by at most this much a nat, and no story is certain with fewer nats than this.
-_SHIFT_PER_NAT, _LEAST_NATS = 0.02, 3.0
+_SHIFT_PER_NAT, _LEAST_NATS = 0.018, 3.0
 # However telling they are, the first ratings of a story prove nothing, and later ones this much.
 _FREE_RATINGS, _NATS_PER_RATING = 1.0, 3.0
 # Rival stories of an attack share the doubt as if their evidence were this many times weaker.
@@ -41,9 +41,10 @@ _TEMPERATURE = 2.0
 # Less doubt than this is none, so that no rating loses weight without a finding that says why.
 _SLIGHT_DOUBT = 0.1
 # What the ratings from before a certain change still count for.
-_PAST_WEIGHT = 0.25
+_PAST_WEIGHT = 0.2
 # A change comes to count as the share of its ratings outside their busiest fortnight rises.
 _FORTNIGHT, _SUSTAINED = 14, (0.05, 0.55)
+_SHRINKAGE = 2.0
 _ROUNDS = 3
 _SERVICES_AT_ONCE = 1_000
 
@@ -111,8 +112,8 @@ def _examine(
     odds = np.empty((PERIODS, COHORTS, DIRECTIONS))
     days, lifetime = active_days(day)
     picked = -math.log(days)
-    # `opening` is how far the rounds so far leave it to this one to act.
-    opening, first_changed = 1.0, 0
+    # A round has only the nats that the one before had to spare, so it too comes in gradually.
+    spare, first_changed = np.inf, 0
     for _ in range(_ROUNDS):
         turn = _find_periods(members, honest, inside, counts)
         everything = np.zeros(LEVELS)
@@ -125,13 +126,13 @@ def _examine(
         change = max(change - allow_for_odd_shape(odds, everything, usual, shapes), 0.0)
         down, up = odds[:, :, 0].max(), odds[:, :, 1].max()
 
-        sustained = further = 0.0
+        sustained = left_over = 0.0
         if change:
             sudden = busiest_share(day, honest * inside[LATELY], _FORTNIGHT)
             sustained = ramp(1 - sudden, *_SUSTAINED)
             fading = (1 - _PAST_WEIGHT) * (1 - inside[LATELY])
-            certainty = _certainty(change - max(down, up), level, honest, fading)
-            changed = opening * sustained * ramp(certainty, _SLIGHT_DOUBT, 1.0)
+            belief, _ = _belief(min(change - max(down, up), spare), level, honest, fading)
+            changed = sustained * ramp(belief, _SLIGHT_DOUBT, 1.0)
             if changed:
                 first_changed = turn
                 current *= 1 - changed * fading
@@ -140,23 +141,23 @@ def _examine(
             doubt, belief = _share_doubt(members, inside, stories, planted, up > down), 0.0
             # A change is a rival only as far as it has lasted.
             for share, against in ((1 - sustained, rival), (sustained, max(rival, change))):
-                certainty = _certainty(max(down, up) - against, level, honest, doubt)
-                belief += opening * share * ramp(certainty, 0.0, 1.0)
-                further += opening * share * ramp(certainty, 1.0, 2.0)
+                own, surplus = _belief(min(max(down, up) - against, spare), level, honest, doubt)
+                belief += share * own
+                left_over += share * surplus
             for i in range(len(day)):
                 lost = ramp(belief * doubt[i], _SLIGHT_DOUBT, 1.0)
                 if lost:
                     honest[i] *= 1 - lost
                     story[i] = stories.argmax() if story[i] == NO_STORY else story[i]
-        opening = further
-        if not opening:
+        spare = left_over
+        if not spare:
             break
     return first_changed
 
 
 @bare_kernel
 def _find_periods(members: Members, weight: Floats, inside: Floats, counts: Floats) -> int:
-    """Fill in how far each rating is inside each period, and the counts. Return the turning point."""
+    """Fill in how far each rating is in each period, and the counts. Return the turning point."""
     day, level = members.day, members.level
     inside[:] = 0
     inside[EVER] = 1
@@ -187,15 +188,20 @@ def _share_doubt(
 
 
 @kernel
-def _certainty(nats: float, level: Ints, weight: Floats, lost: Floats) -> float:
-    """The evidence, as a multiple of that on which the ratings may lose these shares of weight."""
+def _belief(nats: float, level: Ints, weight: Floats, lost: Floats) -> tuple[float, float]:
+    """How far to believe a story in which the ratings lose these shares of their weight, so that
+    the score moves evenly with the evidence. Also the nats to spare."""
     total = total_sum = kept = kept_sum = 0.0
     for i in range(len(level)):
         total += weight[i]
         total_sum += weight[i] * level[i]
         kept += weight[i] * (1 - lost[i])
         kept_sum += weight[i] * (1 - lost[i]) * level[i]
+    gone = total - kept
     # What little is kept would be shrunk towards the middle.
-    shift = abs((kept_sum + LEVELS - 1) / (kept + 2) - total_sum / total) / (LEVELS - 1)
-    nats = min(nats, _NATS_PER_RATING * (total - kept - _FREE_RATINGS))
-    return nats / max(shift / _SHIFT_PER_NAT * say_of(total - kept), _LEAST_NATS)
+    kept, kept_sum = kept + _SHRINKAGE, kept_sum + _SHRINKAGE * MIDDLE
+    shift = abs(kept_sum / kept - total_sum / total) / (LEVELS - 1)
+    needed = max(shift / _SHIFT_PER_NAT * say_of(gone), _LEAST_NATS)
+    nats = min(nats, _NATS_PER_RATING * (gone - _FREE_RATINGS))
+    moved = ramp(nats, 0.0, needed)
+    return moved * (kept + gone) / (kept + moved * gone), max(nats - needed, 0.0)

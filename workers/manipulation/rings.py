@@ -15,6 +15,8 @@ from workers.ratings import Ratings
 _LINKS = (6.0, 12.0)
 # Over these shares of dissent, the raters come to be an honest community.
 _DISSENT = (0.04, 0.14)
+# Where this share of the other ratings is praise, an honest community shows no dissent either.
+_UNANIMOUS = (0.86, 0.94)
 # A ring is at work on a service where this many members, and this share of its raters, agree.
 _CROWD, _CROWD_SHARE = (2.0, 5.0), (0.03, 0.12)
 
@@ -35,6 +37,9 @@ def find_rings(ratings: Ratings, level: Ints, history: Ints) -> Floats:
         met = count_links(ratings.user, ratings.service, side, is_target[ratings.service], history)
         dissent = met[:, DISSENT] / np.maximum(met.sum(axis=1), _LINKS[0])
         membership *= 1 - ramp(dissent, *_DISSENT)[:, None]
+        others = 1 - doubt
+        praise = others[side == PRAISE].sum() / (others.sum() + 1)
+        membership[:, PRAISE] *= 1 - ramp(praise, *_UNANIMOUS)
     return membership
 
 

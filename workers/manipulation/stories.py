@@ -24,7 +24,7 @@ LEAST_RATINGS = 2.5
 # Log prior odds, set for few false alarms on real ratings.
 _PLANTING_ODDS = -5.0
 # New and unverified accounts are the cheapest to attack with.
-_CHEAP_ODDS = 3.5
+_CHEAP_ODDS = 3.3
 _CHANGE_ODDS = -4.0
 _RUSH_ODDS = -3.0
 # That an honest service has, by itself, each planted share of extreme scores. A few do split their

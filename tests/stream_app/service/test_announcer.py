@@ -77,11 +77,11 @@ def test_each_grade_change_has_its_cause(deployment, loaded, cli):
         return [(c.cause, c.grade > c.previous) for c in changes if c.service_id == service]
 
     def rate_new(score, step):
-        events = [rating(f"r{u}", "new", score, time=NOW + step) for u in range(2)]
+        events = [rating(f"r{u}", "new", score, time=NOW + step) for u in range(6)]
         deployment.produce(events, partition=0)
 
     rate_new(5, 0)
-    eventually(lambda: deployment.counts().get("new"), 2)
+    eventually(lambda: deployment.counts().get("new"), 6)
     rate_new(1, 1)
     eventually(lambda: causes("new")[-1:], [("ratings", False)])
     block = {"type": "moderation", "status": "blocked"}

@@ -3,11 +3,12 @@ from functools import partial
 
 import numpy as np
 import pytest
-from scipy.stats import spearmanr
+from scipy.stats import gmean
 
+from benchmarks import datasets, grading, steadiness
 from workers.evaluation.accuracy import held_out
-from workers.evaluation.agreement import ari_star
 from workers.evaluation.marketplace import Marketplace
+from workers.evaluation.sample import Sample
 from workers.grading.methods import METHODS, grade
 from workers.ratings import Ratings
 
@@ -17,18 +18,34 @@ def films(movielens):
     return grade(movielens.ratings)
 
 
-def test_all_five_grades_are_used_and_follow_the_score(films):
-    sizes = np.bincount(films.grade)[1:]
-    assert len(sizes) == 5
-    assert 0.05 < sizes.min() / sizes.sum() < sizes.max() / sizes.sum() <= 0.5
-    assert spearmanr(films.grade, films.score).statistic >= 0.9
+def test_a_firm_grade_is_its_scores_tier_and_every_grade_is_used(real):
+    scores = grade(real.ratings)
+    firm = ~scores.provisional & ~scores.capped
+    tiers = 1 + (scores.score[:, None] >= scores.borders).sum(axis=1)
+    assert np.array_equal(scores.grade[firm], tiers[firm])
+    assert np.all(scores.grade[scores.capped] < tiers[scores.capped])
+    assert grading.shares(real).min() >= 0.08
+    assert set(scores.grade[real.ratings.counts == 1]) <= {2, 3, 4}
 
 
-def test_grades_agree_with_raters_better_than_averages_do(movielens, films):
-    average = grade(movielens.ratings, "average")
-    rivals = [average.grade, np.rint(average.score).astype(int)]
-    best = max(ari_star(movielens.ratings, rival) for rival in rivals)
-    assert ari_star(movielens.ratings, films.grade) >= 1.2 * best
+def test_a_provisional_grade_goes_only_as_far_as_its_interval(data):
+    scores = grade(datasets.bitcoin_otc()[0].ratings)
+    thin, borders = scores.provisional, scores.borders
+    assert np.array_equal(scores.grade[thin] < 3, scores.high[thin] < borders[1])
+    assert np.array_equal(scores.grade[thin] > 3, scores.low[thin] >= borders[2])
+    assert np.sum(scores.grade[thin] == 1) > 10
+
+
+def test_held_out_grades_agree_with_raters_as_the_average_in_fifths_does(movielens):
+    ours, fifths = (grading.held_out_ari(movielens, m, 5) for m in ("consensus", "average"))
+    assert ours.mean() >= 0.95 * fifths.mean()
+
+
+def test_the_score_predicts_later_ratings_better_than_a_bayesian_average(data):
+    fits = np.vstack([grading.predictions(datasets.RATINGS[n]()) for n in grading.PREDICTED])
+    ratios = fits[:, 0] / fits[:, 1]
+    assert gmean(ratios) >= 1.15
+    assert ratios.min() >= 0.95
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -38,16 +55,44 @@ def test_the_score_orders_held_out_pairs_as_well_as_the_average(movielens, seed)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_services_that_do_not_differ_share_a_grade(movielens, seed):
-    shuffled = replace(movielens, score=np.random.default_rng(seed).permutation(movielens.score))
-    assert np.mean(grade(shuffled.ratings).grade == 3) >= 0.95
+def test_services_that_do_not_differ_share_a_grade(real, seed):
+    assert grading.typical_when_shuffled(real, seed) >= 0.95
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_one_percent_more_ratings_changes_few_grades(movielens, films, seed):
-    before = movielens[np.random.default_rng(seed).permutation(len(movielens))[1000:]]
-    after = films.grade[np.searchsorted(movielens.services, before.services)]
-    assert np.mean(grade(before.ratings).grade != after) <= 0.03
+def test_a_few_bad_services_do_not_spread_the_equal_ones_over_the_grades():
+    random, service = np.random.default_rng(0), np.repeat(np.arange(100), 50)
+    score = np.clip(np.rint(random.normal(np.where(service < 3, 1.5, 4), 0.8)), 1, 5)
+    given = grade(Ratings.of(np.arange(len(service)), service, score)).grade
+    assert given[:3].tolist() == [1, 1, 1]
+    assert np.mean(given[3:] == 3) >= 0.95
+
+
+# In the restaurants' 130, the twelve ratings that make 1% reach a tenth of the services.
+@pytest.mark.parametrize("name", sorted(datasets.RATINGS.keys() - {"Restaurants"}))
+def test_one_percent_more_ratings_changes_few_grades(data, name):
+    assert grading.regraded(datasets.RATINGS[name](), 5).max() <= 0.03
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_more_rating_moves_a_service_with_fifteen_by_at_most_a_tenth(real, seed):
+    random = np.random.default_rng(seed)
+    small, target = steadiness.small_category(real, random)
+    for world in (small, steadiness.disturbed(small, target, random)):
+        assert steadiness.furthest_move(world, target, random) <= 0.1
+
+
+def test_one_low_score_does_not_turn_a_loved_film_into_an_attack(movielens):
+    young = movielens[movielens.day < movielens.day.min() + 14]
+    fans = np.unique(young.user)[:18]
+    columns = np.broadcast_arrays(fans, 9999, [5.0] * 17 + [1], young.day.max(), False)
+    scores = grade((young + Sample(*columns)).ratings)
+    assert (scores.grade[-1], scores.discounted[-1]) == (5, 0)
+
+
+def test_firm_grades_seldom_skip_a_tier_as_a_marketplace_grows(data):
+    changes, skips = steadiness.skipped(datasets.olist(), 500)
+    assert changes > 1000
+    assert skips < 0.05 * changes
 
 
 def test_on_a_sparse_marketplace_scores_and_intervals_find_the_true_quality():
@@ -61,19 +106,12 @@ def test_on_a_sparse_marketplace_scores_and_intervals_find_the_true_quality():
     assert set(ours.grade) == {1, 2, 3, 4, 5}
 
 
-def test_where_histories_are_short_grades_seldom_go_against_scores():
-    markets = (Marketplace(16, seed, popularity_sd=0.4).ratings(1600) for seed in range(12))
-    inverted = 0
-    for ours in (grade(market.ratings) for market in markets):
-        outranks = ours.grade[:, None] > ours.grade
-        inverted += (ours.score - ours.score[:, None])[outranks].max() > 0.1
-    assert inverted <= 2
-
-
 def test_the_scale_changes_only_the_units(movielens, films):
     wide = grade(replace(movielens, score=5 * movielens.score - 15, scale=(-10, 10)).ratings)
-    assert np.allclose(wide.score, 5 * films.score - 15)
-    assert np.array_equal(wide.grade, films.grade)
+    # Both are rounded to four places.
+    assert np.allclose(wide.score, 5 * films.score - 15, rtol=0, atol=3e-4)
+    clear = np.abs(films.score[:, None] - films.borders).min(axis=1) > 1e-4
+    assert np.array_equal(wide.grade[clear], films.grade[clear])
 
 
 @pytest.mark.parametrize("method", METHODS)

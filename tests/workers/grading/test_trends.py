@@ -18,4 +18,4 @@ def test_a_trend_is_the_running_average_and_ends_at_the_score():
         so_far = (ratings.service == number) & (ratings.day <= last)
         assert last > 0
         assert average == pytest.approx(ratings.score[so_far].mean())
-    assert running[np.diff(services, append=99) > 0] == pytest.approx(scores.score[:9])
+    assert running[np.diff(services, append=99) > 0] == pytest.approx(scores.score[:9], abs=0.5e-4)

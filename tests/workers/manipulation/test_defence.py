@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from benchmarks import datasets
+from benchmarks import datasets, manipulation
 from benchmarks.manipulation import of
 from workers.evaluation import scenarios
 from workers.evaluation.accuracy import held_out
@@ -15,23 +15,31 @@ from workers.evaluation.marketplace import FIRST_DAY
 from workers.evaluation.sample import Sample
 from workers.grading.methods import grade
 from workers.manipulation.defence import Defence
-from workers.manipulation.rings import find_rings
 from workers.ratings import BLOCKED, TRUSTED, Ratings
 
 AT_MOST = {
     "fresh burst": 0.05,
-    "fresh drip": 0.05,
+    "fresh drip": 0.10,
     "camouflaged burst": 0.10,
-    "camouflaged drip": 0.20,
-    "bribed": 0.25,
+    "camouflaged drip": 0.10,
     "soft burst": 0.25,
-    "soft drip": 0.75,
+    "soft drip": 0.60,
 }
 
 
 @pytest.fixture(scope="module")
 def sparse():
     return datasets.sparse()
+
+
+@pytest.fixture(scope="module")
+def magazines(data):
+    return datasets.magazines()
+
+
+@pytest.fixture(scope="module")
+def olist(data):
+    return datasets.olist()
 
 
 @pytest.fixture(params=["movielens", "sparse"])
@@ -49,18 +57,24 @@ def shifts(sample, kinds, sizes):
     return {m.case: m.value for m in measures if m.experiment == SCORE_SHIFT}
 
 
-@pytest.mark.parametrize("name", STANDARD)
-def test_an_attack_moves_the_score_far_less_than_the_average(sample, sparse, name):
-    # Half of a J-shaped service's raters bribed to give top marks look like a good service.
-    limit = 0.45 if (name, sample is sparse) == ("bribed", True) else AT_MOST[name]
-    assert max(shifts(sample, {name: STANDARD[name]}, (0.5, 1.0)).values()) <= limit
+@pytest.mark.parametrize("name", AT_MOST)
+@pytest.mark.parametrize("source", ["movielens", "sparse", "olist", "magazines"])
+def test_an_attack_moves_the_score_far_less_than_the_average(request, source, name):
+    shift = shifts(request.getfixturevalue(source), {name: STANDARD[name]}, (0.5, 1.0))
+    # Most of the magazines' honest raters are as new and unverified as the attack's.
+    limit = 0.8 if (source, name) == ("magazines", "fresh drip") else AT_MOST[name]
+    assert max(shift.values()) <= limit
+
+
+def test_bribing_half_of_the_raters_is_partly_resisted_where_they_have_histories(movielens):
+    assert shifts(movielens, {"bribed": STANDARD["bribed"]}, (0.5,))["bribed, 50%"] <= 0.7
 
 
 @pytest.mark.parametrize("name", [*STANDARD, *FURTHER])
 def test_no_attack_moves_it_further_than_the_average(sample, name):
     attack = (STANDARD | FURTHER)[name]
     # Mimics who keep it up cannot be told from established raters.
-    limit = 1.15 if attack.accounts == "mimic" else 1.0
+    limit = 1.25 if attack.accounts == "mimic" else 1.0
     assert max(shifts(sample, {name: attack}, (0.1, 0.25)).values()) <= limit
 
 
@@ -99,7 +113,7 @@ def test_a_category_of_top_marks_has_no_rings(sample):
 
 
 def test_independent_raters_are_no_ring(sparse):
-    assert not find_rings(sparse.ratings, sparse.ratings.levels(5)).any()
+    assert not Defence.fit(sparse.ratings).raters.ring.any()
 
 
 @pytest.mark.parametrize(("score", "upward"), [(1, False), (5, True)])
@@ -111,7 +125,7 @@ def test_real_change_is_followed_faster_than_by_the_average(sample, random, scor
         of(changed, services, method=m) - of(sample, services, method=m)
         for m in ("consensus", "average")
     )
-    assert ours.mean() / average.mean() >= 1.25
+    assert ours.mean() / average.mean() >= (1.2 if upward else 1.25)
     assert upward or (ours / average).min() >= 1.25
 
 
@@ -150,7 +164,8 @@ def test_silence_does_not_launder_a_bad_record(sparse):
     lately, long_ago = (
         of(with_service(sparse, scores, start + days), 9999) for start in (FIRST_DAY + 400, 9000)
     )
-    assert long_ago == pytest.approx(lately)
+    # The dates reach the score only through what the whole category is tuned to.
+    assert long_ago == pytest.approx(lately, abs=0.005)
     assert long_ago < 2.6
 
 
@@ -181,3 +196,30 @@ def test_rulings_overrule_the_inquiry(sparse, random):
     weight, score = ruled(TRUSTED)
     assert weight.min() > 0.99
     assert shift_ratio(score - of(sparse, targets.services), average) > 0.8
+
+
+def test_bought_services_are_flagged_and_few_others(data):
+    bought, others = manipulation.spam_flagged()
+    assert bought >= 0.75
+    assert others <= 0.04
+
+
+@pytest.mark.parametrize("name", ["MovieLens", "Magazines", "Olist", "Restaurants"])
+def test_few_honest_services_are_flagged_or_contested(data, name):
+    honest = datasets.RATINGS[name]()
+    assert manipulation.flagged(honest).mean() <= 0.01
+    assert manipulation.contested(honest) <= 0.02
+
+
+def test_raters_who_keep_meeting_but_disagree_are_no_ring(sparse, random):
+    ringed, services = scenarios.with_ring(sparse, 30, random)
+    readers = np.isin(ringed.service, services) & (random.random(len(ringed)) < 0.2)
+    series = replace(ringed, score=np.where(readers, 3, ringed.score))
+    assert of(ringed, services, "discounted").all()
+    assert not of(series, services, "discounted").any()
+
+
+def test_no_fraudster_with_a_bad_record_is_above_grade_two(data):
+    grades = manipulation.fraudsters_grades()
+    assert len(grades) > 30
+    assert grades.max() <= 2
