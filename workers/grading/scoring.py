@@ -32,7 +32,7 @@ class Estimate:
 
 
 @formula
-def reliability(weight: Any, mean: float, shrinkage: float, rate: float) -> Any:
+def reliability(weight: Any, mean: float, shrinkage: Any, rate: Any) -> Any:
     """How far a score follows so much weight of ratings, rather than the category's mean.
 
     It is held down wherever one more rating could otherwise move the score too far. That rating

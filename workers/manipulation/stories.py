@@ -29,7 +29,7 @@ _CHANGE_ODDS = -4.0
 _RUSH_ODDS = -3.0
 # That an honest service has, by itself, each planted share of extreme scores. A few do split their
 # raters, and more are condemned or praised by nearly all.
-_ODD_SHAPE_ODDS = np.where(PLANTED_SHARES < 0.75, -14.0, -2.0)
+_ODD_SHAPE_ODDS = np.where(PLANTED_SHARES < 0.75, -14.0, -1.0)
 # Over these usual shares of one-time raters, an odd shape ceases to suggest bribery.
 _ONE_TIME_RATERS = (0.2, 0.5)
 # Bribes swell no cohort, so shape must tell which side of a split vote was bought. The smaller
