@@ -49,9 +49,11 @@ _EXAMPLES: dict[type[BaseModel], dict[str, Any]] = {
         "capped_by": None,
     },
     results.Explanation: {
-        "summary": "Grade 4 of 5. Its 120 ratings average 4.42. With -0.03 for thin evidence, "
+        "summary": "Grade 4 of 5. Its 120 ratings average 4.42. With -0.03 for thin evidence "
+        "(towards the category's average), "
         "+0.02 for better recent ratings, its score is 4.41. In this category grade 4 runs from "
-        "4.30 to 4.53. About 25 more ratings with the top score would raise the grade.",
+        "4.30 to 4.53. About 25 more top scores from verified buyers or regular raters "
+        "would raise the grade.",
         "average": 4.42,
         "steps": {
             "thin_evidence": -0.03,

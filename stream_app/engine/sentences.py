@@ -6,12 +6,13 @@ from workers.grading.model import GRADES
 
 # The words for each step, when it raises the score and when it lowers it.
 _STEPS = {
-    "thin_evidence": ("for thin evidence", "for thin evidence"),
+    "thin_evidence": ("for thin evidence (towards the category's average)",) * 2,
     "harshness": ("for harsh raters", "for lenient raters"),
     "age": ("for better recent ratings", "for worse recent ratings"),
     "unproven_raters": ("for raters with no history or purchase",) * 2,
     "doubt": ("for suspect or blocked ratings",) * 2,
 }
+_WHOSE = "from verified buyers or regular raters"
 STEPS = tuple(_STEPS)
 BORDERS = tuple(f"border_{number}" for number in range(1, GRADES))
 
@@ -28,14 +29,14 @@ def summary() -> pl.Expr:
     )
     basis = (
         pl.when(source == "consensus")
-        .then(_joined(_tier(), _provisional(), _contest(), _remedy()))
+        .then(_joined(_provisional(), _tier(), _contest(), _remedy()))
         .when(source == "profile")
         .then(
             pl.lit("The grade comes from its profile of orders and measures, not from the score.")
         )
         .when(source == "prior")
         .then(pl.lit("Until there is more to go on, it has the typical grade."))
-        .otherwise(pl.format("The grade is its rank in the category by the {} method.", source))
+        .otherwise(pl.format("The grade comes from the {} method.", source))
     )
     return _joined(pl.format(f"Grade {{}} of {GRADES}.", "grade"), average, _steps(), basis)
 
@@ -72,12 +73,19 @@ def _tier() -> pl.Expr:
             upper = _figure(pl.col(BORDERS[grade - 1]))
             span = pl.format("runs from {} to {}", _figure(pl.col(lower)), upper)
         said = pl.when(tier == grade).then(span).otherwise(said)
-    return pl.format("In this category grade {} {}.", tier, said)
+    upper = pl.concat_list(BORDERS).list.get(tier - 1, null_on_oob=True)
+    is_close = ~pl.col("provisional") & (pl.col("score").round(2) == upper.round(2))
+    close = pl.when(is_close).then(pl.lit("Its score is just short of that."))
+    return _joined(pl.format("In this category grade {} {}.", tier, said), close)
 
 
 def _provisional() -> pl.Expr:
+    words = (
+        "Too few of its ratings count for a firm grade. The score could lie anywhere from {} to "
+        "{}, so for now it gets the most typical grade in that range."
+    )
     return pl.when("provisional").then(
-        pl.lit("With so few ratings that count, it leaves grade 3 only as far as they prove.")
+        pl.format(words, _figure(pl.col("low")), _figure(pl.col("high")))
     )
 
 
@@ -102,15 +110,11 @@ def _remedy() -> pl.Expr:
     needed = pl.col("ratings_to_next_grade")
     return (
         pl.when(needed == 1)
-        .then(pl.lit("One more rating with the top score would probably raise the grade."))
+        .then(pl.lit(f"One more top score {_WHOSE} would probably raise the grade."))
         .when(needed > 1)
-        .then(pl.format("About {} more ratings with the top score would raise the grade.", needed))
+        .then(pl.format(f"About {{}} more top scores {_WHOSE} would raise the grade.", needed))
         .when(pl.col("grade") == GRADES)
         .then(pl.lit("That is the best grade."))
-        .when(pl.col("to_next_grade").is_not_null())
-        .then(
-            pl.format("A score {} higher would raise the grade.", _figure(pl.col("to_next_grade")))
-        )
         .otherwise(pl.lit("No score would raise it while the services here differ so little."))
     )
 

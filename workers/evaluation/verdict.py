@@ -49,9 +49,10 @@ def verdict(test: Backtest | None) -> Verdict:
         )
         if names
     ]
-    sentences = [opening, f"The {OURS} score predicts your {what} {', and '.join(comparisons)}."]
+    sentences = [opening]
     if ours.low <= 0:
-        sentences.append("It is not clearly better than giving every service the category's mean.")
+        sentences.append("Giving every service the category's mean does about as well as we do.")
+    sentences.append(f"The {OURS} score predicts your {what} {', and '.join(comparisons)}.")
     sentences.append(f"That rests on {test.predicted:,} ratings of {test.services:,} services.")
     if not test.by_time:
         sentences.append("The file has too few dates, so random ratings stood in for later ones.")

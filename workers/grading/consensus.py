@@ -1,6 +1,6 @@
 """The default method: weigh the ratings, score each service, and give it its score's tier."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -19,7 +19,7 @@ from workers.grading.model import (
 from workers.grading.scoring import Estimate, Scoring
 from workers.grading.tiers import border_above, place_borders, tier_of
 from workers.grading.tuning import tune
-from workers.manipulation.defence import Defence, Weighed
+from workers.manipulation.defence import SUSPECT_BELOW, Defence, Weighed
 from workers.ratings import Ratings
 
 # A service is contested while this many complaints' worth is in doubt, or its grade is capped.
@@ -92,7 +92,7 @@ class Consensus:
         rise = np.where(second.grade <= first.grade, second.rise, first.rise)
         rise = np.where(second.grade == first.grade, np.fmax(rise, first.rise), rise)
         rise[first.score + rise > ratings.scale[1]] = np.nan
-        account = partial(self._account, ratings, weighed, value, first, second, rise)
+        account = partial(self._account, ratings, weighed, value, first, second)
         return Scores(
             grade=np.minimum(first.grade, second.grade),
             score=first.score,
@@ -133,10 +133,8 @@ class Consensus:
         value: Floats,
         first: _Reading,
         second: _Reading,
-        rise: Floats,
     ) -> Account:
         """Bring in one thing at a time. Doubt comes before age, which would magnify a burst."""
-        ageless = replace(self.scoring, rate=0.0)
         stages = [
             (np.ones(len(ratings)), ratings.unit),
             (weighed.honest, ratings.unit),
@@ -145,7 +143,7 @@ class Consensus:
         ]
         totals = np.array([ratings.sum_by_service(weight) for weight, _ in stages])
         sums = np.array([ratings.sum_by_service(weight * values) for weight, values in stages])
-        scores = ratings.on_scale(ageless.shrunk(totals, sums / np.where(totals, totals, 1)))
+        scores = ratings.on_scale(self.scoring.shrunk(totals, sums / np.where(totals, totals, 1)))
         average = ratings.sum_by_service(ratings.score) / ratings.counts
         steps = np.diff(np.round([average, *scores, first.score], DECIMALS), axis=0)
         thin_evidence, doubt, unproven_raters, harsh, age = steps.round(DECIMALS)
@@ -159,20 +157,21 @@ class Consensus:
             },
             tier=first.grade,
             contested_score=second.score,
-            top_marks_needed=self._top_marks_needed(ratings, second, rise),
+            top_marks_needed=self._top_marks_needed(ratings, second),
         )
 
-    def _top_marks_needed(self, ratings: Ratings, reading: _Reading, rise: Floats) -> Floats:
+    def _top_marks_needed(self, ratings: Ratings, reading: _Reading) -> Floats:
         """A provisional service gets there either with its interval, or by becoming firm."""
         low, high = ratings.scale
         needed = partial(self.scoring.top_marks_needed, reading.estimate)
         by_score = needed(
             (border_above(reading.grade, self.borders) - reading.score) / (high - low)
         )
-        to_be_firm = ENOUGH_RATINGS - reading.evidence
-        return np.where(np.isnan(rise), np.nan, np.maximum(by_score, to_be_firm))
+        needed_in_all: Floats = np.maximum(by_score, ENOUGH_RATINGS - reading.evidence)
+        return needed_in_all
 
 
 def _evidence(ratings: Ratings, honest: Floats, weighed: Weighed) -> Floats:
     """How many whole ratings are believed. One that is only mildly marked down counts as whole."""
-    return ratings.sum_by_service(honest * np.minimum(2 * weighed.standing, 1)).round()
+    whole = (honest >= SUSPECT_BELOW) * np.minimum(2 * weighed.standing, 1)
+    return ratings.sum_by_service(whole).round()

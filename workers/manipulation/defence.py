@@ -30,7 +30,7 @@ RING, BELIEVED = PERIODS * COHORTS, PERIODS * COHORTS + 1
 """Reasons besides the inquiry's stories. `BELIEVED` is a complaint that stands out but counts."""
 
 # A rating counts as discounted when its chance of being honest is lower than this.
-_SUSPECT_BELOW = 0.75
+SUSPECT_BELOW = 0.75
 # Time has told against a complaint once this long has passed, and proven raters have since given as
 # many ratings as are contested, and at least this many, without bearing it out.
 _CONTEST_DAYS, _LEAST_LATER = 90, 10
@@ -60,7 +60,7 @@ class Weighed:
 
     @cached_property
     def suspect(self) -> Flags:
-        return self.honest < _SUSPECT_BELOW
+        return self.honest < SUSPECT_BELOW
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class Defence:
         """Give these complaints back the weight that is due to them. Return the contested ones."""
         honest, reason = verdicts.honest, verdicts.story
         bought = rows[ratings.verified[rows] | ratings.bad_order[rows]]
-        stood_out = np.where(honest[bought] < _SUSPECT_BELOW, BELIEVED, NO_STORY)
+        stood_out = np.where(honest[bought] < SUSPECT_BELOW, BELIEVED, NO_STORY)
         reason[bought] = np.where(ring[bought] > 0, RING, stood_out)
         honest[bought] = 1 - ring[bought]
 

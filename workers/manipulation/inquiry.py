@@ -5,45 +5,36 @@ So no single rating tips a service from one story to another. Where an attack an
 alike, neither is acted on in full. Once a story is certain, what is left is examined again.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from workers.arrays import Floats, Ints, bare_kernel, kernel, on_all_cores, ramp
-from workers.manipulation.cohorts import COHORTS, Members, Usual, belongs, tally
+from workers.arrays import Floats, Ints, kernel, on_all_cores, ramp
+from workers.manipulation.cohorts import COHORTS, Members, Usual
 from workers.manipulation.evidence import say_of
-from workers.manipulation.periods import active_days, busiest_share, oddest_window, turning_point
+from workers.manipulation.periods import busiest_share
 from workers.manipulation.shapes import DIRECTIONS, LEVELS, MIDDLE, Shapes
 from workers.manipulation.stories import (
-    BURST,
-    BURST_DAYS,
-    CAMPAIGN,
-    CAMPAIGN_DAYS,
-    EVER,
     LATELY,
     LEAST_RATINGS,
     PERIODS,
-    allow_for_odd_shape,
-    change_odds,
-    planting_odds,
 )
+from workers.manipulation.suspects import find_odds, find_suspects
 
 NO_STORY = -1
 
 # One rating is worth a few nats, and may move a score by a tenth of the scale. So doubt moves it
 # by at most this much a nat, and no story is certain with fewer nats than this.
-_SHIFT_PER_NAT, _LEAST_NATS = 0.018, 3.0
+_SHIFT_PER_NAT, _LEAST_NATS = 0.017, 3.0
 # However telling they are, the first ratings of a story prove nothing, and later ones this much.
 _FREE_RATINGS, _NATS_PER_RATING = 1.0, 3.0
-# Rival stories of an attack share the doubt as if their evidence were this many times weaker.
-_TEMPERATURE = 2.0
 # Less doubt than this is none, so that no rating loses weight without a finding that says why.
 _SLIGHT_DOUBT = 0.1
 # What the ratings from before a certain change still count for.
 _PAST_WEIGHT = 0.2
 # A change comes to count as the share of its ratings outside their busiest fortnight rises.
 _FORTNIGHT, _SUSTAINED = 14, (0.05, 0.55)
+# About how many ratings a score is shrunk by, at the least.
 _SHRINKAGE = 2.0
 _ROUNDS = 3
 _SERVICES_AT_ONCE = 1_000
@@ -108,83 +99,44 @@ def _examine(
     """Fill in the verdicts on one service's ratings. Return the first row of any change, or 0."""
     level, day = members.level, members.day
     inside = np.empty((PERIODS, len(day)))
-    counts, planted = np.empty((PERIODS, COHORTS, LEVELS)), np.empty((PERIODS, COHORTS, LEVELS))
-    odds = np.empty((PERIODS, COHORTS, DIRECTIONS))
-    days, lifetime = active_days(day)
-    picked = -math.log(days)
+    planted, odds = np.empty((PERIODS, COHORTS, LEVELS)), np.empty((PERIODS, COHORTS, DIRECTIONS))
     # A round has only the nats that the one before had to spare, so it too comes in gradually.
     spare, first_changed = np.inf, 0
     for _ in range(_ROUNDS):
-        turn = _find_periods(members, honest, inside, counts)
-        everything = np.zeros(LEVELS)
-        for i in range(len(day)):
-            everything[level[i]] += honest[i]
-        planting_odds(counts, everything, lifetime, picked, usual, shapes, planted, odds)
-        change = picked + change_odds(counts[LATELY], everything, usual, shapes)
-        if max(odds.max(), change) <= 0:
+        change, turn = find_odds(members, honest, usual, shapes, inside, planted, odds)
+        attack = odds[:, :, 0].max(), odds[:, :, 1].max()
+        if not (change or max(attack)):
             break
-        change = max(change - allow_for_odd_shape(odds, everything, usual, shapes), 0.0)
-        down, up = odds[:, :, 0].max(), odds[:, :, 1].max()
 
         sustained = left_over = 0.0
         if change:
             sudden = busiest_share(day, honest * inside[LATELY], _FORTNIGHT)
             sustained = ramp(1 - sudden, *_SUSTAINED)
             fading = (1 - _PAST_WEIGHT) * (1 - inside[LATELY])
-            belief, _ = _belief(min(change - max(down, up), spare), level, honest, fading)
+            belief, _ = _belief(min(change - max(attack), spare), level, honest, fading)
             changed = sustained * ramp(belief, _SLIGHT_DOUBT, 1.0)
             if changed:
                 first_changed = turn
                 current *= 1 - changed * fading
-        if up != down:
-            stories, rival = odds[:, :, int(up > down)], min(up, down)
-            doubt, belief = _share_doubt(members, inside, stories, planted, up > down), 0.0
+
+        doubt, told, leads = find_suspects(members, honest, usual, shapes, inside, planted, odds)
+        weight = honest.copy()
+        for side in range(DIRECTIONS):
             # A change is a rival only as far as it has lasted.
-            for share, against in ((1 - sustained, rival), (sustained, max(rival, change))):
-                own, surplus = _belief(min(max(down, up) - against, spare), level, honest, doubt)
+            belief, nats = 0.0, min(leads[side], spare)
+            for share, lead in ((1 - sustained, nats), (sustained, attack[side] - change)):
+                own, surplus = _belief(min(nats, lead), level, weight, doubt[side])
                 belief += share * own
                 left_over += share * surplus
             for i in range(len(day)):
-                lost = ramp(belief * doubt[i], _SLIGHT_DOUBT, 1.0)
+                lost = ramp(belief * doubt[side, i], _SLIGHT_DOUBT, 1.0)
                 if lost:
                     honest[i] *= 1 - lost
-                    story[i] = stories.argmax() if story[i] == NO_STORY else story[i]
+                    story[i] = told[side] if story[i] == NO_STORY else story[i]
         spare = left_over
         if not spare:
             break
     return first_changed
-
-
-@bare_kernel
-def _find_periods(members: Members, weight: Floats, inside: Floats, counts: Floats) -> int:
-    """Fill in how far each rating is in each period, and the counts. Return the turning point."""
-    day, level = members.day, members.level
-    inside[:] = 0
-    inside[EVER] = 1
-    for period, days in ((BURST, BURST_DAYS), (CAMPAIGN, CAMPAIGN_DAYS)):
-        first, end = oddest_window(day, level, weight, days)
-        inside[period, first:end] = 1
-    turn = turning_point(day, level, weight, inside[LATELY])
-    for period in range(PERIODS):
-        tally(members, weight, inside[period], 0, counts[period])
-    return turn
-
-
-@kernel
-def _share_doubt(
-    members: Members, inside: Floats, odds: Floats, planted: Floats, upward: bool
-) -> Floats:
-    """Each rating's chance of being planted, given an attack in one direction."""
-    # A story that only just passes even odds has no say yet.
-    say = np.exp((odds - odds.max()) / _TEMPERATURE) * np.minimum(odds, 1.0)
-    say /= say.sum()
-    doubt = np.zeros(len(members.level))
-    for period, cohort in np.ndindex(say.shape):
-        for i in range(len(doubt) if say[period, cohort] > 1e-4 else 0):
-            level = members.level[i]
-            if (level > MIDDLE) == upward and belongs(members, i, cohort):
-                doubt[i] += say[period, cohort] * inside[period, i] * planted[period, cohort, level]
-    return doubt
 
 
 @kernel

@@ -18,7 +18,9 @@ from workers.ratings import TRUSTED, Ratings
 
 # The share of a typical service's weight that each trait may take away.
 _BUDGET = 0.04
-_MOST_MARKDOWN, _MOST_UNVERIFIED_MARKDOWN = 0.9, 0.5
+_MOST_MARKDOWN = 0.9
+# What a buyer keeps without a history, and an established rater without a purchase.
+_LEAST_BUYER, _LEAST_ESTABLISHED = 0.9, 0.5
 # An established rater has this many ratings over this many days, or a tenth of a young category's.
 _ESTABLISHED_RATINGS, _ESTABLISHED_DAYS, _ESTABLISHED_SHARE = 3, 14, 0.1
 
@@ -46,7 +48,7 @@ class Raters:
         thinness = 1 / np.maximum(history, 1)
         typical = np.mean(ratings.sum_by_service(thinness[ratings.user]) / ratings.counts)
         unverified = float(np.mean(ratings.sum_by_service(~ratings.verified) / ratings.counts))
-        markdown = min(_MOST_UNVERIFIED_MARKDOWN, _BUDGET / max(unverified, _BUDGET))
+        markdown = min(_MOST_MARKDOWN, _BUDGET / max(unverified, _BUDGET))
         first_day, last_day = _spans(ratings.user, ratings.day, history)
         dated = ratings.day[ratings.day > 0]
         age = int(np.ptp(dated)) if len(dated) else 0
@@ -63,8 +65,12 @@ class Raters:
     def weight(self, ratings: Ratings) -> Floats:
         """What each rating counts for by its rater's standing."""
         weight: Floats = self.standing[ratings.user]
+        has_dealt = ratings.verified | ratings.bad_order
+        np.maximum(weight, _LEAST_BUYER, out=weight, where=has_dealt)
         if self.unverified_weight < 1:
-            weight[~ratings.verified] *= self.unverified_weight
+            rows = np.flatnonzero(~has_dealt)
+            least = _LEAST_ESTABLISHED * self.is_established(ratings.user[rows], ratings.day[rows])
+            weight[rows] *= np.maximum(self.unverified_weight, least)
         weight[ratings.ruling == TRUSTED] = 1
         return weight
 

@@ -4,6 +4,8 @@ One kind of story is that some cohort planted ratings in some period. The other 
 changed. The arrays `counts`, `odds` and `planted` are by period, then by cohort.
 """
 
+import math
+
 import numpy as np
 
 from workers.arrays import Floats, kernel, ramp
@@ -24,9 +26,11 @@ LEAST_RATINGS = 2.5
 # Log prior odds, set for few false alarms on real ratings.
 _PLANTING_ODDS = -5.0
 # New and unverified accounts are the cheapest to attack with.
-_CHEAP_ODDS = 3.3
+_CHEAP_ODDS = 3.6
 _CHANGE_ODDS = -4.0
 _RUSH_ODDS = -3.0
+# The further unverified raters are below this share, the less likely is an honest rush of them.
+_COMMON, _RARE_RUSH_ODDS = 0.3, 5.0
 # That an honest service has, by itself, each planted share of extreme scores. A few do split their
 # raters, and more are condemned or praised by nearly all.
 _ODD_SHAPE_ODDS = np.where(PLANTED_SHARES < 0.75, -14.0, -1.0)
@@ -63,7 +67,10 @@ def planting_odds(
     for period in range(PERIODS):
         in_period = counts[period, EVERYONE].sum()
         for cohort in range(COHORTS):
-            inside = counts[period, cohort]
+            inside, outside = counts[period, cohort], everything - counts[period, cohort]
+            if period == EVER and cohort == EVERYONE:
+                # Or new accounts could give a service a shape that puts its real raters in doubt.
+                inside = inside - counts[EVER, NEWCOMERS]
             size = inside.sum()
             if size < LEAST_RATINGS:
                 continue
@@ -73,7 +80,10 @@ def planting_odds(
                 plausible = ramp(size / (share * in_period), *_SWOLLEN) * ramp(share, *_NEARLY_ALL)
                 if not plausible:
                     continue
-                volume_evidence(size, in_period, share, dispersion, _RUSH_ODDS, volume)
+                rush = _RUSH_ODDS
+                if cohort == UNVERIFIED:
+                    rush += _RARE_RUSH_ODDS * min(math.log(share / _COMMON), 0.0)
+                volume_evidence(size, in_period, share, dispersion, rush, volume)
             elif period == EVER:
                 volume[:] = _BRIBERY_ODDS
             elif period == LATELY:
@@ -85,7 +95,7 @@ def planting_odds(
                 volume_evidence(size, everything.sum(), share, _PACE_DISPERSION, _RUSH_ODDS, volume)
             prior_odds = _PLANTING_ODDS + (picked if period != EVER else 0)
             prior_odds += _CHEAP_ODDS if cohort in (UNVERIFIED, NEWCOMERS) else 0
-            own, outside = odds[period, cohort], everything - inside
+            own = odds[period, cohort]
             upright = inside / usual.leaning[cohort]
             upright *= size / upright.sum()
             planting_evidence(

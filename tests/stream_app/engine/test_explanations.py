@@ -48,6 +48,8 @@ def test_on_real_ratings_the_steps_add_up_and_no_weight_goes_without_a_finding(d
         *parts, score = map(float, re.findall(r"[-+]?\d+\.\d\d", said))
         assert sum(parts) == pytest.approx(score, abs=1e-9)
         assert score == pytest.approx(row["score"], abs=0.0051)
+        assert row["ratings"] > 1 or not why.steps.age
+        assert why.ratings_to_next_grade or row["grade"] == 5
         assert why.findings or not why.steps.doubt
         assert (row["grade"] < why.tier) == (row["capped_by"] == "contested")
         assert row["contested"] == ("in doubt" in why.summary)

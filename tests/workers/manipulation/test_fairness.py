@@ -141,3 +141,40 @@ def test_a_ruling_on_some_ratings_never_makes_others_suspect(olist, movielens, s
     ruling = (chosen * random.choice([TRUSTED, BLOCKED])).astype(np.int8)
     before, after = (grade(r).weighed.honest for r in (ratings, replace(ratings, ruling=ruling)))
     assert np.all(after[~chosen] >= before[~chosen])
+
+
+@pytest.mark.parametrize("score", [1.0, 5.0])
+@pytest.mark.parametrize("size", [1, 8])
+def test_a_flood_of_cheap_accounts_leaves_a_small_seller_its_grade(olist, size, score):
+    sellers = olist.services[olist.ratings.counts == size][:10]
+    flooded = olist
+    for seller in sellers:
+        flooded += rated(olist, seller, strangers(flooded, 30), score)
+    for field in ("grade", "provisional"):
+        before, after = (manipulation.of(s, sellers, field) for s in (olist, flooded))
+        assert after.tolist() == before.tolist()
+
+
+def test_a_verified_buyer_counts_even_where_newcomers_are_rare(movielens):
+    assert manipulation.grades_after_complaints(movielens).max() < 5
+
+
+def test_a_seller_cannot_drown_real_complaints_in_fake_ones(data):
+    magazines = datasets.magazines()
+    scores, counts = grade(magazines.ratings), magazines.ratings.counts
+    weak = magazines.services[(scores.grade == 1) & (counts >= 20)][:20]
+    flooded = magazines
+    for service in weak:
+        flooded += rated(magazines, service, strangers(flooded, 100))
+    gain = manipulation.of(flooded, weak) - manipulation.of(magazines, weak)
+    assert gain.max() < 0.1
+
+
+def test_fake_praise_does_not_bring_discounted_complaints_back(movielens, film):
+    users = strangers(movielens, 80)
+    attacks = rated(movielens, film, users[:40]) + rated(
+        movielens, film, users[40:], 5.0, after=-60
+    )
+    after = outcome(movielens, attacks, film)
+    assert after["discounted"] >= 80
+    assert after["score"] == pytest.approx(manipulation.of(movielens, film), abs=0.02)
