@@ -26,7 +26,7 @@ LEAST_RATINGS = 2.5
 # Log prior odds, set for few false alarms on real ratings.
 _PLANTING_ODDS = -5.0
 # New and unverified accounts are the cheapest to attack with.
-_CHEAP_ODDS = 3.6
+_CHEAP_ODDS = 3.8
 _CHANGE_ODDS = -4.0
 _RUSH_ODDS = -3.0
 # The further unverified raters are below this share, the less likely is an honest rush of them.
