@@ -47,7 +47,7 @@ def furthest_move(sample: Sample, target: int, random: np.random.Generator) -> f
         fields = user, service, float(score), day, random.random() < 0.3
         after = grade((sample + Sample(*(np.array([field]) for field in fields))).ratings).score
         moves = np.abs(after - before)[sample.ratings.counts >= LEAST_RATINGS]
-        furthest = max(furthest, moves.max() / np.ptp(sample.scale))
+        furthest = np.maximum(furthest, moves.max() / np.ptp(sample.scale))
     return furthest
 
 
@@ -77,7 +77,7 @@ def main() -> None:
                 moves.append(furthest_move(world, target, random))
     for name, moves in searches.items():
         beyond = np.sum(np.array(moves) > MOST_MOVE)
-        print(f"| {name} | {len(moves):,} | {beyond} | {max(moves):.3f} |")
+        print(f"| {name} | {len(moves):,} | {beyond} | {np.max(moves):.3f} |")
     changes, skips = skipped(datasets.olist(), 100)
     print(f"Olist, refreshed every 100 ratings: {skips} of {changes:,} changes skip a tier")
 

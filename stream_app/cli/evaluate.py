@@ -27,7 +27,7 @@ from workers.arrays import spread
 from workers.evaluation import verdict
 from workers.evaluation.advice import compare_recommenders, compare_rules
 from workers.evaluation.backtest import OURS, Backtest
-from workers.evaluation.experiments import Measure, Step, has_histories, plan
+from workers.evaluation.experiments import Measure, Step, plan
 from workers.evaluation.learners import compare_profiles, compare_reviews
 from workers.evaluation.sample import Sample
 from workers.grading.methods import grade
@@ -69,7 +69,7 @@ def run(arguments: Namespace, settings: Settings) -> None:
     if view.category in frozen.profiled:
         others = list(views.values())
         steps.append(partial(_learners, frozen, rated, others, settings, arguments.seed))
-    if has_histories(sample):
+    if sample.has_histories:
         steps += _advice(ledger, rated, settings, arguments.seed)
     else:
         print(textwrap.fill(_NO_HISTORIES, _WIDTH), file=prose)

@@ -37,7 +37,6 @@ _PAPER_RATERS = (100, 200, 300, 400, 500)
 _PAPER_SERVICES = (10, 20, 30, 40, 50)
 _PAPER_BRIBES = (20, 40, 60, 80, 100)
 _PAPER_TRIALS = 5
-_LEAST_HISTORY, _LEAST_HISTORY_SHARE = 3, 0.05
 
 
 class Measure(NamedTuple):
@@ -56,16 +55,10 @@ def plan(sample: Sample, seed: int) -> list[Step]:
     steps: list[Step] = [
         partial(under_attack, sample, method, attacks.STANDARD, SIZES, seed) for method in METHODS
     ]
-    if not has_histories(sample):
+    if not sample.has_histories:
         return steps
     on_honest: list[Step] = [partial(accuracy, sample, method, seed) for method in METHODS]
     return [*on_honest, *steps, partial(paper_experiments, sample, seed)]
-
-
-def has_histories(sample: Sample) -> bool:
-    """Whether enough users rate several services to compare one user's ratings."""
-    history = np.bincount(sample.user)
-    return bool(np.mean(history[sample.user] >= _LEAST_HISTORY) >= _LEAST_HISTORY_SHARE)
 
 
 def accuracy(sample: Sample, method: Name, seed: int) -> Iterator[Measure]:

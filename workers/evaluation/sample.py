@@ -10,6 +10,7 @@ from workers.arrays import Flags, Floats, Ints
 from workers.ratings import Ratings
 
 _COLUMNS = ("user", "service", "score", "day", "verified")
+_LEAST_HISTORY, _LEAST_HISTORY_SHARE = 3, 0.05
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,12 @@ class Sample:
     def services(self) -> Ints:
         """In the order of `ratings`."""
         return np.unique(self.service)
+
+    @cached_property
+    def has_histories(self) -> bool:
+        """Whether enough users rate several services to compare one user's ratings."""
+        history = np.bincount(self.user)
+        return bool(np.mean(history[self.user] >= _LEAST_HISTORY) >= _LEAST_HISTORY_SHARE)
 
     def latest(self) -> Self:
         """Keep each user's last rating of each service."""

@@ -31,14 +31,19 @@ def with_ring(
 def with_change(
     sample: Sample, services: Ints, score: float, random: np.random.Generator
 ) -> Sample:
-    """Established raters give each service one score for months: half as many ratings again."""
+    """Each service gets one score for months, in half as many ratings again. They come from
+    established raters, or from new customers where nearly everyone rates once."""
     changed = sample
     for service in services:
         own = sample[sample.service == service]
         count = len(own) // 2
+        if sample.has_histories:
+            users = established_users(sample, service, count, random)
+        else:
+            users = changed.user.max() + 1 + np.arange(count)
         changed += replace(
             own[np.arange(count)],
-            user=established_users(sample, service, count, random),
+            user=users,
             score=np.full(count, float(score)),
             day=own.day.max() + random.integers(1, _CHANGE_DAYS, count),
         )

@@ -122,7 +122,8 @@ def _share_doubt(
             _add_doubt(members, inside[period], cohort, planted[period, cohort], upward, 1.0, doubt)
             for i in range(len(doubt)):
                 mass[period, cohort] += weight[i] * doubt[i]
-    widest = mass.flat[odds.argmax()]
+    # A cohort's size can favour a story in a direction in which it gave no scores.
+    widest = max(mass.flat[odds.argmax()], 1e-9)
     for period, cohort in np.ndindex(odds.shape):
         if period in (BURST, CAMPAIGN):
             fit[period, cohort] += _NARROW_NATS * ramp(mass[period, cohort] / widest, *_MOST_OF_IT)

@@ -54,7 +54,9 @@ def random():
 
 def shifts(sample, kinds, sizes):
     measures = under_attack(sample, "consensus", kinds, sizes, seed=0)
-    return {m.case: m.value for m in measures if m.experiment == SCORE_SHIFT}
+    shift = {m.case: m.value for m in measures if m.experiment == SCORE_SHIFT}
+    assert np.isfinite(list(shift.values())).all()
+    return shift
 
 
 @pytest.mark.parametrize("name", AT_MOST)
@@ -92,6 +94,44 @@ def test_it_holds_without_times_and_on_other_scales(sparse, random, form, name):
     assert (
         shifts(replace(sparse, **changes[form]), {name: STANDARD[name]}, (1.0,)).popitem()[1] < 0.15
     )
+
+
+@pytest.mark.parametrize("name", [*STANDARD, *FURTHER])
+def test_a_small_attack_among_verified_buyers_gains_nothing(olist, name):
+    assert max(shifts(olist, {name: (STANDARD | FURTHER)[name]}, (0.1,)).values()) <= 1.25
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_ratings_get_weights_and_scores_in_range(seed):
+    random = np.random.default_rng(seed)
+    for _ in range(100):
+        ratings = odd_category(random)
+        scores = grade(ratings)
+        assert np.all((scores.weighed.weight >= 0) & (scores.weighed.weight <= 1))
+        assert np.all((scores.low <= scores.score) & (scores.score <= scores.high))
+
+
+def odd_category(random):
+    """Blocks of ratings, each with its own kind of raters, scores, days and ruling."""
+    blocks = []
+    for block in range(random.integers(1, 12)):
+        size, (raters, services, days) = (
+            random.choice([1, 4, 30, 400]),
+            6 ** random.integers(0, 5, 3),
+        )
+        columns = (
+            random.integers(0, raters, size) + random.choice([0, 2_000 * block]),
+            random.integers(0, services, size) % 40,
+            random.choice(random.integers(1, 6, random.integers(1, 5)), size),
+            random.choice([0, FIRST_DAY, FIRST_DAY + 300]) + random.integers(0, days, size),
+            random.random() < 0.7,
+            random.choice([0, 0, 0, 0, TRUSTED, BLOCKED]),
+        )
+        blocks.append(np.array(np.broadcast_arrays(*columns)))
+    table = np.hstack(blocks)
+    _, firsts = np.unique(table[:2], axis=1, return_index=True)
+    user, service, score, day, verified, ruling = table[:, firsts]
+    return Ratings.of(user, service, score, day, verified > 0, ruling)
 
 
 def test_honest_ratings_are_left_alone(sample):
