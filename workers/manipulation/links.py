@@ -63,7 +63,8 @@ def count_links(user: Ints, group: Ints, side: Ints, wanted: Flags, history: Int
     user, member_of = user[rows], group[rows]
     place = sort_by(user, len(history), sort_by(size[member_of], int(size.max()) + 1))
     groups = _Groups(
-        rater=user,
+        # An unsigned index needs no test for being negative.
+        rater=user.astype(np.uint32),
         side=side[rows],
         ends=group_starts(member_of, len(size))[1:],
         rarity=np.log(len(group) / np.maximum(size, 1)),
@@ -101,7 +102,7 @@ def _count(groups: _Groups, history: Ints, log_history: Floats, tries: float) ->
                     meetings = pairs[other, _MEETINGS]
                     shorter = min(history[user], history[other])
                     link = _link(pairs[other, _BEST] - tries, meetings, shorter)
-                    for side in range(3):
+                    for side in range(3 if link else 0):
                         links[user, side] += link * pairs[other, side] / meetings
                         links[other, side] += link * pairs[other, side] / meetings
                     pairs[other] = met[other] = 0
@@ -142,20 +143,21 @@ def _add_surprise(
     for i in range(first, end):
         own_side, m = groups.side[groups.place[i]], i - first + 1
         neighbours = _neighbours(groups, i)
-        for j in range(neighbours.start, neighbours.stop):
-            other = groups.rater[j]
+        others, sides = groups.rater[neighbours], groups.side[neighbours]
+        rarity = groups.rarity[groups.own[i]]
+        for j, other in enumerate(others):
             if met[other] < often:
                 continue
-            pairs[other, own_side if groups.side[j] == own_side else DISSENT] += 1
+            pairs[other, own_side if sides[j] == own_side else DISSENT] += 1
             pairs[other, _MEETINGS] += 1
-            pairs[other, _SURPRISE] += groups.rarity[groups.own[i]] - log_history[other]
+            pairs[other, _SURPRISE] += rarity - log_history[other]
             k = int(pairs[other, _MEETINGS])
             if k >= _LEAST_MEETINGS:
                 ways = log_factorial[m] - log_factorial[k] - log_factorial[m - k]
                 pairs[other, _BEST] = max(pairs[other, _BEST], pairs[other, _SURPRISE] - ways)
 
 
-@kernel
+@bare_kernel
 def _link(nats: float, meetings: float, shorter_history: int) -> float:
     more = _MORE_LINKS * ramp(meetings, *_MANY_MEETINGS) * ramp(nats / meetings, *_NATS_EACH)
     return float(ramp(nats, *_NATS) * ramp(meetings / shorter_history, *_OVERLAP) + more)
