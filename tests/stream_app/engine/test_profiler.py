@@ -218,9 +218,9 @@ def topic_examples(random, count, **fields):
 
 def test_reviews_give_shares_by_label_and_mark_contradictions(random):
     ratings, sales, _ = shops(stars_tell_trouble=True)
-    ratings += reviews("tardy", 40, 1, random, late=0.75)
+    ratings += reviews("tardy", 40, 1, random, late=0.75, verified=True)
     ratings += [
-        rating("ironic", "tardy", 5, text="太差了 很失望"),
+        rating("ironic", "tardy", 5, text="太差了 很失望", verified=True),
         rating("mute", "tardy", 5, text=""),
     ]
     results = explained(ledger_of(ratings, sales, topic_examples(random, 60)))
