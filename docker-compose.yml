@@ -4,6 +4,7 @@ name: reputed
 
 x-reputed: &reputed
   build: .
+  env_file: [{path: .env, required: false}]
   restart: unless-stopped
   stop_grace_period: 1m
   depends_on:
@@ -15,10 +16,10 @@ x-reputed: &reputed
     timeout: 8s
     start_period: 2m
 
+# These come before any REPUTED_* setting in .env.
 x-settings: &settings
-  REPUTED_KAFKA: kafka:19092
-  REPUTED_REDIS: redis://redis:6379
-  REPUTED_SCALE: ${REPUTED_SCALE:-1:5}
+  REPUTED_KAFKA: ${REPUTED_KAFKA:-kafka:19092}
+  REPUTED_REDIS: ${REPUTED_REDIS:-redis://redis:6379}
   REPUTED_HTTP_HOST: 0.0.0.0
   REPUTED_HTTP_PORT: "8000"
 
@@ -71,11 +72,7 @@ services:
     <<: *reputed
     command: [api]
     ports: ["127.0.0.1:8000:8000"]
-    environment:
-      <<: *settings
-      REPUTED_READ_KEYS: ${REPUTED_READ_KEYS:-}
-      REPUTED_WRITE_KEYS: ${REPUTED_WRITE_KEYS:-}
-      REPUTED_ADMIN_KEYS: ${REPUTED_ADMIN_KEYS:-}
+    environment: *settings
 
   prometheus:
     image: prom/prometheus:v3.5.0

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from stream_app.codec.decode import decode
-from stream_app.codec.layouts import CATALOG, RATINGS
+from stream_app.codec.layouts import CATALOG, OFFSET, RATINGS, SENT
+from stream_app.codec.stamps import Stamps
 from stream_app.engine.advice.offline import fitted_advisor, recommend
 from stream_app.engine.ledger import Ledger
 from stream_app.settings import Settings
@@ -20,6 +21,8 @@ def frame_of(histories: Histories) -> pl.DataFrame:
         "time": histories.time,
         "updated_at": histories.time,
         "retracted": False,
+        SENT: 0,
+        OFFSET: 0,
     }
     absent = dict.fromkeys(RATINGS.schema.keys() - columns.keys())
     return pl.DataFrame(columns | absent).cast(RATINGS.schema).select(RATINGS.schema.names())
@@ -31,7 +34,9 @@ def product_lists(histories: Histories, catalog: list[bytes], **settings) -> np.
     ledger = Ledger(chosen)
     ledger.apply(RATINGS, frame_of(histories))
     if catalog:
-        ledger.apply(CATALOG, decode(CATALOG, catalog, [1] * len(catalog), chosen).events)
+        ledger.apply(
+            CATALOG, decode(CATALOG, catalog, Stamps.in_turn([1] * len(catalog)), chosen).events
+        )
     rows = recommend(ledger, fitted_advisor(ledger, chosen), np.arange(len(ledger.users)))
     lists = np.full((histories.users, 10), -1)
     users = ledger.users.names(rows["owner"].to_numpy()).cast(pl.Int64)

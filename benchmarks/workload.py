@@ -12,8 +12,8 @@ import polars as pl
 from confluent_kafka import Producer
 from redis import Redis
 
-from stream_app.codec.layouts import RATINGS
-from stream_app.local.servers import Child
+from stream_app.codec.layouts import OFFSET, RATINGS, SENT
+from stream_app.local.children import Child
 from stream_app.local.stack import Stack, local_stack, worker_process
 from stream_app.settings import Settings
 
@@ -50,6 +50,7 @@ def as_events(frame: pl.DataFrame) -> pl.DataFrame:
     frame = frame.with_columns(
         pl.col("score").cast(pl.Float64), time=micros, updated_at=micros, retracted=False
     )
+    frame = frame.with_columns(**{SENT: pl.lit(0, pl.Int64), OFFSET: pl.lit(0.0)})
     return frame.match_to_schema(RATINGS.schema, missing_columns="insert")
 
 

@@ -77,9 +77,13 @@ class Event(BaseModel):
     time: Instant | None = None
     """When it happened. Defaults to the Kafka record's timestamp; 0 means unknown."""
     updated_at: Instant | None = None
-    """Orders the versions of one key. Defaults to `time`."""
+    """Orders the versions of one key. Defaults to `time`. On a tie, the one sent later wins."""
     retracted: bool = False
     """True withdraws the value under this key."""
+    reputed_sent_at: Instant | None = None
+    """When it was first sent. reputed sets this on its copies; producers leave it out."""
+    reputed_offset: float | None = None
+    """Orders the events that were sent at one instant. reputed sets this too."""
 
     @model_validator(mode="before")
     @classmethod

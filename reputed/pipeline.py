@@ -11,6 +11,8 @@ SILENT_SECONDS = 15
 """A worker reports every second. One that has not for this long is taken to be gone."""
 # Several seconds' work for a worker.
 _MOST_LAG = 1_000_000
+# So many dead letters, and this share of all messages, are no stray mistakes.
+_RUN, _RUN_SHARE = 10, 0.1
 
 
 class Pipeline(Result):
@@ -25,10 +27,16 @@ class Pipeline(Result):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def problems(self) -> list[str]:
-        """Why results are stale, if they are."""
+        """Why results are stale or incomplete, if they are."""
         if not self.workers:
             return [f"No worker has reported in the last {SILENT_SECONDS} s."]
         problems = [f"{worker.host}: {why}" for worker in self.workers for why in worker.problems]
+        problems += [
+            f"{w.host}: {refused:,} dead letters in five minutes. The last: {w.last_refusal}"
+            for w in self.workers
+            if (refused := w.recent_dead_letters) >= _RUN
+            and refused >= _RUN_SHARE * (refused + w.recent_events)
+        ]
         held = {number for worker in self.workers for number in worker.partitions}
         if orphans := sorted(set(range(self.workers[0].homes)) - held):
             problems.append(f"No worker has the partitions {orphans}.")

@@ -24,6 +24,10 @@ _MOST_PENDING = 20_000
 
 
 class _Client:
+    """What the two producers share."""
+
+    _is_async = False
+
     def __init__(
         self,
         kafka: str = DEFAULT_KAFKA,
@@ -38,7 +42,7 @@ class _Client:
             "bootstrap_servers": kafka.split(","),
             "acks": "all",
             "linger_ms": 5,
-            **(security or KafkaSecurity()).options(),
+            **(security or KafkaSecurity()).options(self._is_async),
         }
         self._client: Any = None
         self._pending: list[tuple[Event, Any, threading.Thread]] = []
@@ -47,9 +51,9 @@ class _Client:
     def _records(self, events: Iterable[Sendable]) -> Iterator[tuple[Event, str, bytes]]:
         for given in events:
             event = given if isinstance(given, Event) else _parse(given)
-            if event.time is None:
-                # Once, so that sending the event that comes back again changes nothing.
-                event = event.model_copy(update={"time": datetime.now(UTC)})
+            # Once, so that an event that comes back and is sent again replaces no later one.
+            sent = event.reputed_sent_at or datetime.now(UTC)
+            event = event.model_copy(update={"time": event.time or sent, "reputed_sent_at": sent})
             value = event.model_dump_json(exclude_none=True).encode()
             if len(value) > MAX_MESSAGE_BYTES:
                 raise InvalidEventError(f"the event is over the limit of {MAX_MESSAGE_BYTES} bytes")
@@ -129,6 +133,8 @@ class Producer(_Client):
 
 class AsyncProducer(_Client):
     """`Producer` for asyncio. Here `send` returns only once Kafka has the events."""
+
+    _is_async = True
 
     async def send(self, *events: Sendable) -> None:
         records, sent = list(self._records(events)), []

@@ -247,7 +247,9 @@ class DeadLetter(Result):
     partition: int
     offset: int
     timestamp: int = 0
-    """The original record's, in epoch milliseconds."""
+    """The one that its producer gave the original record, in epoch milliseconds."""
+    appended: int | None = None
+    """When Kafka took that record, likewise."""
     size: int
     """The length of the original value in bytes."""
     value_base64: str | None
@@ -274,7 +276,14 @@ class WorkerStatus(Result):
     """How many events are waiting for it."""
     events: int = 0
     dead_letters: int = 0
-    """Both since it started."""
+    outdated: int = 0
+    """The events that lost to a stored version. All three are since it started."""
+    recent_dead_letters: int = 0
+    """In the last five minutes."""
+    recent_events: int = 0
+    """Those that were applied since the first of these."""
+    last_refusal: str | None = None
+    """The reason for the last of them."""
     checkpoint_age: float = 0
     """Seconds since the checkpoint of the stalest partition that has changed."""
     memory: int = 0

@@ -7,11 +7,13 @@ from typing import Any, Literal
 
 from reputed.errors import ReputedError
 
-Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
+Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class KafkaSecurity:
+    """The TLS and SASL settings of a Kafka client."""
+
     tls: bool | None = None
     """By default it is on as soon as anything else is given, so no password travels in clear."""
     ca: str | Path | None = None
@@ -21,9 +23,15 @@ class KafkaSecurity:
     user: str | None = None
     password: str | None = field(default=None, repr=False)
     mechanism: Mechanism = "PLAIN"
+    token_url: str | None = None
+    """For OAUTHBEARER: where to get tokens, with `user` and `password` as the client's."""
+    scope: str | None = None
+    """The scope to ask for there."""
 
-    def options(self) -> dict[str, Any]:
-        """Under the names that kafka-python and aiokafka share."""
+    def options(self, asynchronous: bool = False) -> dict[str, Any]:
+        """For a client of kafka-python or, if `asynchronous`, of aiokafka."""
+        if (self.mechanism == "OAUTHBEARER") != bool(self.token_url and self.user):
+            raise ReputedError("OAUTHBEARER goes with a token URL, a user and a password.")
         if (self.user is None) != (self.password is None):
             raise ReputedError("A Kafka user and a Kafka password go together. Set both.")
         tls = bool(self.user or self.ca or self.certificate) if self.tls is None else self.tls
@@ -40,4 +48,9 @@ class KafkaSecurity:
         if self.user:
             options["sasl_mechanism"] = self.mechanism
             options |= {"sasl_plain_username": self.user, "sasl_plain_password": self.password}
+        if self.token_url:
+            from reputed.oauth import token_provider  # It imports both clients.
+
+            client = self.token_url, self.user or "", self.password or "", self.scope
+            options["sasl_oauth_token_provider"] = token_provider(*client, asynchronous)
         return options

@@ -112,11 +112,17 @@ class Settings(BaseSettings):
     kafka_certificate: Path | None = None
     """A PEM file with the client's certificate and key."""
     kafka_user: str | None = None
-    """The SASL user."""
+    """The SASL user, or the OAuth client's id."""
     kafka_password: SecretStr | None = None
     """The SASL password. Others can see a flag, so prefer REPUTED_KAFKA_PASSWORD."""
     kafka_mechanism: Annotated[Mechanism, BeforeValidator(lambda v: str(v).upper())] = "PLAIN"
-    """The SASL mechanism: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512."""
+    """The SASL mechanism: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER."""
+    kafka_token_url: Annotated[str, Field(pattern=r"^https?://")] | None = None
+    """For OAUTHBEARER: the token endpoint, at which the user and the password log in."""
+    kafka_scope: str | None = None
+    """For OAUTHBEARER: the scope to ask for."""
+    kafka_compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "snappy"
+    """The codec of the events that reputed sends or forwards."""
     redis: Annotated[SecretStr, AfterValidator(_redis_url)] = SecretStr(DEFAULT_REDIS)
     """The URL of Redis."""
     namespace: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")] = (
@@ -131,7 +137,7 @@ class Settings(BaseSettings):
     method: Method = "consensus"
     """How to grade: consensus, smst, average, bayesian, sum or beta."""
     scale: ScaleSetting = Scale(1, 5)
-    """The lowest and highest score, as LOW:HIGH."""
+    """The lowest and highest score, as LOW:HIGH. Workers remember it, and senders ask them."""
     scales: dict[str, ScaleSetting] = {}
     """Scales for single categories, by name."""
 
@@ -206,6 +212,11 @@ class Settings(BaseSettings):
         return bool(self.read_keys or self.write_keys or self.admin_keys)
 
     @property
+    def has_scale(self) -> bool:
+        """Whether `scale` was given, and is not merely the default."""
+        return "scale" in self.model_fields_set
+
+    @property
     def is_cluster(self) -> bool:
         return urlsplit(self.redis.get_secret_value()).scheme.endswith("+cluster")
 
@@ -218,16 +229,21 @@ class Settings(BaseSettings):
             user=self.kafka_user,
             password=self.kafka_password.get_secret_value() if self.kafka_password else None,
             mechanism=self.kafka_mechanism,
+            token_url=self.kafka_token_url,
+            scope=self.kafka_scope,
         )
 
-    @property
-    def kafka_options(self) -> dict[str, Any]:
-        """For any client of kafka-python or aiokafka."""
-        return {"bootstrap_servers": self.kafka.split(","), **self.kafka_security.options()}
+    def kafka_options(self, asynchronous: bool = False) -> dict[str, Any]:
+        """For any client of kafka-python or, if `asynchronous`, of aiokafka."""
+        security = self.kafka_security.options(asynchronous)
+        return {"bootstrap_servers": self.kafka.split(","), **security}
 
     def as_variables(self) -> dict[str, str]:
         """The environment that gives a child process these settings."""
-        return {f"REPUTED_{name.upper()}": _spelled(v) for name, v in self if v is not None}
+        given = {
+            name: v for name, v in self if v is not None and (name != "scale" or self.has_scale)
+        }
+        return {f"REPUTED_{name.upper()}": _spelled(value) for name, value in given.items()}
 
     def scale_of(self, category: str) -> Scale:
         return self.scales.get(category, self.scale)

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import uuid
@@ -7,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from benchmarks import datasets
 from stream_app.cli.main import main
-from stream_app.local.servers import local_servers
+from stream_app.local.servers import Servers, local_servers
 from tests.deployment import Deployment
 
 settings.register_profile(
@@ -20,9 +21,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _REQUIRED = "REPUTED_DATA_REQUIRED" in os.environ
-# The developer's own settings must not reach the tests.
+_IN_CONTAINERS = os.environ.get("REPUTED_TEST_SERVERS") == "containers"
+# The developer's own settings must not reach the tests. Ours must reach pytest's other processes.
 for name in [name for name in os.environ if name.startswith("REPUTED_")]:
-    del os.environ[name]
+    if not name.startswith(("REPUTED_DATA", "REPUTED_TEST")):
+        del os.environ[name]
 
 
 @pytest.fixture(scope="session")
@@ -57,8 +60,27 @@ def real(request, data):
 
 @pytest.fixture(scope="session")
 def servers(tmp_path_factory):
-    with local_servers(tmp_path_factory.mktemp("servers")) as running:
+    directory = tmp_path_factory.mktemp("servers")
+    with _containers() if _IN_CONTAINERS else local_servers(directory) as running:
         yield running
+
+
+@pytest.fixture
+def stoppable_servers(servers):
+    return pytest.skip("it stops the servers") if _IN_CONTAINERS else servers
+
+
+@contextlib.contextmanager
+def _containers():
+    from testcontainers.community.kafka import KafkaContainer
+    from testcontainers.community.redis import RedisContainer
+
+    broker = KafkaContainer().with_kraft()
+    broker.with_env("KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR", "1")
+    broker.with_env("KAFKA_TRANSACTION_STATE_LOG_MIN_ISR", "1")
+    with broker, RedisContainer("redis:8") as redis:
+        url = f"redis://{redis.get_container_host_ip()}:{redis.get_exposed_port(redis.port)}"
+        yield Servers(broker.get_bootstrap_server(), url, None, None)
 
 
 @pytest.fixture

@@ -2,13 +2,17 @@
 
 import contextlib
 import json
+import re
 import subprocess
 import sys
 import time
 import uuid
 
 import confluent_kafka as kafka
-from confluent_kafka.admin import AdminClient
+import httpx
+import polars as pl
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
+from prometheus_client.parser import text_string_to_metric_families
 from redis import Redis
 
 from stream_app.api.listener import listen, url_of
@@ -37,6 +41,31 @@ def running(*children):
         yield
 
 
+def all_text(directory):
+    """All that the files of a state hold, decoded."""
+    texts = []
+    for path in directory.rglob("*.*"):
+        with contextlib.suppress(FileNotFoundError):
+            content = path.read_bytes()
+            is_table = path.suffix == ".parquet"
+            texts.append(pl.read_parquet(content).write_json() if is_table else repr(content))
+    return "".join(texts)
+
+
+def address(worker):
+    return re.search(r"(http://\S+)/health", worker.log.read_text())[1]
+
+
+def problems(worker):
+    return httpx.get(f"{address(worker)}/ready").json()["problems"]
+
+
+def metric(url, name):
+    """The sum over its labels."""
+    families = text_string_to_metric_families(httpx.get(f"{url}/metrics").text)
+    return sum(sample.value for f in families for sample in f.samples if sample.name == name)
+
+
 def by_service(json_output):
     return {
         row.pop("service_id"): {name: value for name, value in row.items() if name != "category"}
@@ -46,7 +75,7 @@ def by_service(json_output):
 
 class Deployment:
     def __init__(self, servers, namespace, directory):
-        self.directory = directory
+        self.directory, self.rig = directory, directory / "rig"
         self.settings = Settings(
             kafka=servers.kafka_address,
             redis=servers.redis_url,
@@ -71,10 +100,19 @@ class Deployment:
         self._workers.append(worker)
         return worker
 
-    def start_worker(self, **changes):
-        worker = self.new_worker(**changes)
+    def start_worker(self, *flags, rigged=False, **changes):
+        worker = (self.rigged_worker if rigged else self.new_worker)(**changes)
+        worker.command = [*worker.command, *flags]
         worker.start()
         worker.wait_until_ready()
+        return worker
+
+    def rigged_worker(self, **changes):
+        """One that is yet to be started, whose faults are set by files in `rig`."""
+        self.rig.mkdir(exist_ok=True)
+        worker = self.new_worker(**changes)
+        worker.command = [sys.executable, "-m", "tests.chaos.rigged_worker"]
+        worker.environment["RIG"] = str(self.rig)
         return worker
 
     def start_api(self, **changes):
@@ -137,6 +175,12 @@ class Deployment:
         consumer.close()
         return [json.loads(message.value()) for message in messages]
 
+    def first_offset(self, kind):
+        config = {"bootstrap.servers": self.settings.kafka, "group.id": uuid.uuid4().hex}
+        with contextlib.closing(kafka.Consumer(config)) as consumer:
+            place = kafka.TopicPartition(self.names.topic(kind), 0)
+            return consumer.get_watermark_offsets(place, timeout=30)[0]
+
     def hash(self, part, category="default"):
         records = self.redis.hgetall(self.names.key(category, part))
         return {name: json.loads(record) for name, record in records.items()}
@@ -170,6 +214,19 @@ class Deployment:
         places = [kafka.TopicPartition(topic, number, kafka.OFFSET_END) for number in range(3)]
         for done in admin.delete_records(places).values():
             done.result()
+
+    def empty_redis(self):
+        self.redis.delete(*self.redis.keys(f"{self.names.namespace}:*"))
+
+    def configure(self, kind, **configs):
+        topic, operation = self.names.topic(kind), AlterConfigOpType.SET
+        entries = [
+            ConfigEntry(name.replace("_", "."), str(value), incremental_operation=operation)
+            for name, value in configs.items()
+        ]
+        resource = ConfigResource("topic", topic, incremental_configs=entries)
+        admin = AdminClient({"bootstrap.servers": self.settings.kafka})
+        admin.incremental_alter_configs([resource])[resource].result()
 
     def manifests(self):
         return sorted((self.directory / "state").rglob("*.manifest.json"))

@@ -3,7 +3,8 @@
 import json
 
 from stream_app.codec.decode import decode
-from stream_app.codec.layouts import RATINGS
+from stream_app.codec.layouts import OFFSET, RATINGS, SENT
+from stream_app.codec.stamps import Stamps
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.offline import grade_all
 from stream_app.settings import Settings
@@ -16,9 +17,41 @@ def rating(user, service, score=None, **fields):
     return {"user_id": user, "service_id": service, "score": score, **fields}
 
 
+def in_turn(events):
+    """As sent in this order, two in each second, so that they may arrive in any other."""
+    first = STAMP // 1000 - len(events)
+    return [event | {SENT: first + i // 2, OFFSET: i} for i, event in enumerate(events)]
+
+
+def standing(history):
+    """The contract's rules for ratings that have been through `in_turn`, pair by pair."""
+
+    def key(event):
+        return event.get("category"), event["user_id"], event["service_id"]
+
+    def version(event):
+        return min(event["updated_at"] or event["time"], event[SENT])
+
+    def withdraws(other, event):
+        is_later = other[OFFSET] > event[OFFSET]
+        if not other["retracted"] or other["updated_at"] not in (None, other["time"]):
+            return False
+        if other["time"] == 0:
+            return is_later or (event["time"] > 0 and version(event) < other[SENT])
+        return is_later and other["time"] == event["time"]
+
+    latest = {key(e): e for e in sorted(history, key=lambda e: (version(e), e[OFFSET]))}
+    return [
+        event
+        for event in latest.values()
+        if not event["retracted"]
+        and not any(key(other) == key(event) and withdraws(other, event) for other in history)
+    ]
+
+
 def frame(events, layout=RATINGS, settings=SETTINGS):
     messages = [json.dumps(event).encode() for event in events]
-    admitted = decode(layout, messages, [STAMP] * len(events), settings)
+    admitted = decode(layout, messages, Stamps.in_turn([STAMP] * len(events)), settings)
     assert not admitted.refusals
     return admitted.events
 

@@ -1,6 +1,6 @@
 """Array types, the numba decorators, threads, and sorting by small whole numbers."""
 
-import os
+import contextlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
@@ -16,27 +16,29 @@ Ints = NDArray[Any]
 Flags = NDArray[Any]
 Bytes = NDArray[Any]
 
-_MOST_THREADS = 8
+_CORES, _MOST_THREADS = numba.config.NUMBA_DEFAULT_NUM_THREADS, 8
 _Part = TypeVar("_Part")
 _Result = TypeVar("_Result")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def kernel(function: _Function) -> _Function:
+def kernel(function: _Function, **options: Any) -> _Function:
     """Compile once per installation, and run without the GIL so that heartbeats go on."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    # With no directory to write to, as on a read-only file system, each process compiles anew.
+    with contextlib.suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(_Function, compiled)
 
 
 def bare_kernel(function: _Function) -> _Function:
     """A kernel that makes no arrays, and so can pass them about without counting references."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-    return cast(_Function, numba.njit(**options, forceinline=True)(function))
+    return kernel(function, _nrt=False, forceinline=True)
 
 
 def vector_kernel(function: _Function) -> _Function:
     """A kernel whose sums may be reordered, so that the processor can add several at once."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "nsz"}}
-    return cast(_Function, numba.njit(**options)(function))
+    return kernel(function, fastmath={"reassoc", "nsz"})
 
 
 def formula(function: _Function) -> _Function:
@@ -48,7 +50,7 @@ def on_all_cores(job: Callable[[_Part], _Result], parts: Sequence[_Part]) -> lis
     """For work that is mostly in kernels."""
     if len(parts) == 1:
         return [job(parts[0])]
-    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MOST_THREADS)) as threads:
+    with ThreadPoolExecutor(min(_CORES, _MOST_THREADS)) as threads:
         return list(threads.map(job, parts))
 
 

@@ -65,8 +65,9 @@ def create_app(settings: Settings, on_ready: Callable[[], None]) -> FastAPI:
     app.openapi = lambda: document  # type: ignore[method-assign]
     for kind in (*_STATUSES, RequestValidationError):
         app.add_exception_handler(kind, _answer_error)
-    answers: Counter[int] = Counter()
-    app.add_middleware(Gate, settings, answers)
+    # A rate is seen only in a series that was there before it rose.
+    answers = Counter({500: 0, 503: 0})
+    app.add_middleware(Gate, settings=settings, answers=answers)
     _add_health(app, lookup, sender, answers)
     app.add_route("/", lambda _: FileResponse(_DASHBOARD / "index.html"))
     app.mount("/dashboard", StaticFiles(directory=_DASHBOARD))

@@ -15,7 +15,9 @@ from stream_app.api.gate import ADMIN, require
 from stream_app.api.sender import Sender
 from stream_app.codec.admission import Admitted
 from stream_app.codec.decode import decode
-from stream_app.codec.layouts import CATALOG, LAYOUTS, Layout
+from stream_app.codec.layouts import CATALOG, LAYOUTS, RATINGS, Layout
+from stream_app.codec.stamps import Stamps
+from stream_app.scales import Scales
 from stream_app.settings import Settings
 
 MAX_EVENTS = 10_000
@@ -62,12 +64,17 @@ def _route(
 ) -> Callable[[Request], Awaitable[Any]]:
     async def send(request: Request) -> Any:
         """One event or an array. If any is bad, none is sent. It answers once Kafka has them."""
-        admitted = await asyncio.to_thread(_admit, layout, await request.body(), settings)
+        body, theirs = (
+            await request.body(),
+            await sender.scales() if layout is RATINGS else Scales(),
+        )
+        admitted = await asyncio.to_thread(_admit, layout, body, theirs.fill_in(settings))
         if bad := admitted.refusals:
             detail = f"Nothing was sent: {len(bad):,} bad. Event {bad[0].position}: {bad[0].reason}"
             refused = [refusal._asdict() for refusal in bad[:_LISTED]]
             return JSONResponse({"detail": detail, "refused": refused}, 422)
         events = admitted.events
+        theirs.check(settings, events["category"].unique().sort())
         if layout is CATALOG:
             types = events["key"].str.json_path_match("$.type")
             if not types.is_in(_FOR_WRITERS).all():
@@ -87,6 +94,4 @@ def _admit(layout: Layout, body: bytes, settings: Settings) -> Admitted:
         raise HTTPException(422, f"The body is not readable JSON: {error}") from None
     if len(parts) > MAX_EVENTS:
         raise HTTPException(413, f"There are {len(parts):,} events; the limit is {MAX_EVENTS:,}.")
-    # A microsecond apart, so that among events with no time the later wins.
-    stamps = (time.time_ns() // 1000 + np.arange(-len(parts), 0)) / 1000
-    return decode(layout, parts, stamps, settings)
+    return decode(layout, parts, Stamps.in_turn(np.full(len(parts), time.time() * 1000)), settings)

@@ -40,7 +40,7 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        size = 0
+        size, has_answered = 0, False
 
         async def receive_within_limit() -> Message:
             nonlocal size
@@ -50,7 +50,9 @@ class Gate:
             return message
 
         async def send_guarded(message: Message) -> None:
+            nonlocal has_answered
             if message["type"] == "http.response.start":
+                has_answered = True
                 message["headers"] = [*message["headers"], *_HEADERS]
                 self._answers[message["status"]] += 1
             await send(message)
@@ -60,7 +62,13 @@ class Gate:
             app = self._app
         except HTTPException as refusal:
             app = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
-        return await app(scope, receive_within_limit, send_guarded)
+        try:
+            return await app(scope, receive_within_limit, send_guarded)
+        except Exception:
+            if not has_answered:
+                failure = JSONResponse({"detail": "An internal error. The log has it."}, 500)
+                await failure(scope, receive, send_guarded)
+            raise
 
     def _admit(self, scope: Scope) -> None:
         headers = Headers(scope=scope)

@@ -2,24 +2,41 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator
 
 import polars as pl
 
-from reputed.errors import UnavailableError
+from reputed.errors import ReputedError, UnavailableError
 from stream_app.codec.layouts import Layout
 from stream_app.kafka.bulk import send_home
 from stream_app.kafka.outbox import Outbox
+from stream_app.kafka.topics import workers_scales
+from stream_app.scales import Scales
 from stream_app.settings import Settings
 
 _PATIENCE_SECONDS = 4
+# Shorter than it takes to restart the workers with another scale.
+_SCALES_SECONDS = 2
 
 
 class Sender:
+    """Sends the API's events, and knows the scales that the workers will hold them to."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings, self._connecting = settings, asyncio.Lock()
         self._outbox: Outbox | None = None
         self._closing: set[asyncio.Task[None]] = set()
+        self._scales, self._scales_until, self._asking = Scales(), 0.0, asyncio.Lock()
+
+    async def scales(self) -> Scales:
+        if time.monotonic() > self._scales_until:
+            async with self._connected(), self._asking:
+                if time.monotonic() > self._scales_until:
+                    found = await asyncio.to_thread(workers_scales, self._settings)
+                    self._scales = found or self._scales
+                    self._scales_until = time.monotonic() + _SCALES_SECONDS
+        return self._scales
 
     async def send(self, layout: Layout, events: pl.DataFrame) -> None:
         """Return once Kafka has them all."""
@@ -50,6 +67,10 @@ class Sender:
             self._drop(outbox)
             silent = f"Kafka at {self._settings.kafka} is not answering."
             raise UnavailableError(str(error) or silent) from None
+        except ReputedError:
+            # An outbox that has had a failure raises it from then on.
+            self._drop(outbox)
+            raise
 
     def _drop(self, outbox: Outbox | None) -> None:
         if outbox and outbox is self._outbox:

@@ -9,6 +9,7 @@ from stream_app.api.app import create_app
 from stream_app.api.listener import API_READY, listen, url_of
 from stream_app.codec.decode import decode
 from stream_app.codec.layouts import RATINGS
+from stream_app.codec.stamps import Stamps
 from stream_app.logs import start_logging
 from stream_app.settings import Settings
 
@@ -19,7 +20,8 @@ def run(arguments: Namespace, settings: Settings) -> None:
     start_logging(settings)
     listener = socket.socket(fileno=arguments.socket) if arguments.socket else listen(settings)
     # This compiles the scanner, or loads it, before a request has to wait for that.
-    decode(RATINGS, [b'{"user_id": "u", "service_id": "s", "score": 1}'], [1], settings)
+    rating = b'{"user_id": "u", "service_id": "s", "score": 1}'
+    decode(RATINGS, [rating], Stamps.in_turn([1]), settings)
     app = create_app(settings, lambda: log.info("%s at %s", API_READY, url_of(listener)))
     config = uvicorn.Config(
         app,

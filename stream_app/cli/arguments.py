@@ -53,10 +53,18 @@ def parser_of_commands() -> argparse.ArgumentParser:
     up.add_argument("--servers-only", action="store_true", help="Start no worker and no API.")
     _add_servers(up, "the user's data directory", 9092, 6379)
 
-    command(
+    down = command("down", "Stop what `up` started.", [])
+    down.add_argument("--dir", type=Path, help="As given to `up`. [the user's data directory]")
+
+    worker = command(
         "worker",
         "Grade the stream, on your own Kafka and Redis.",
         [name for name in SETTINGS if name not in _KEYS],
+    )
+    worker.add_argument(
+        "--accept-loss",
+        action="store_true",
+        help="Go on from what Kafka still has, though it has lost events that no checkpoint holds.",
     )
 
     serving = ["redis", "scale", "http_host", "http_port", *_KEYS, "log_format"]

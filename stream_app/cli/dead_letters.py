@@ -14,13 +14,15 @@ from reputed.errors import ReputedError, UnavailableError
 from reputed.events import user_hash
 from reputed.results import DeadLetter
 from stream_app.codec.decode import decode
-from stream_app.codec.layouts import LAYOUTS
+from stream_app.codec.layouts import LAYOUTS, RATINGS
+from stream_app.codec.stamps import Stamps
 from stream_app.engine.erasures import users_named
 from stream_app.files.output import write
 from stream_app.files.printable import printable
 from stream_app.kafka.bulk import send_events
-from stream_app.kafka.topics import read_topology
+from stream_app.kafka.topics import read_topology, workers_scales
 from stream_app.redis_client import open_lookup
+from stream_app.scales import Scales
 from stream_app.settings import Settings
 
 _SHOWN = 10
@@ -45,12 +47,16 @@ async def _list(arguments: Namespace, settings: Settings) -> None:
 
 async def _resend(arguments: Namespace, settings: Settings) -> None:
     """Each is judged here, at its original time, so one that is still bad makes no new letter."""
-    sent, still_bad = 0, []
+    sent, still_bad, theirs = 0, [], workers_scales(settings) or Scales()
     async for letters in _letters(arguments, settings):
         for kind, layout in LAYOUTS.items():
             if some := [one for one in letters if one.topic == settings.names.topic(kind)]:
                 values = [base64.b64decode(one.value_base64 or "") for one in some]
-                admitted = decode(layout, values, [one.timestamp for one in some], settings)
+                records = [(x.timestamp, x.appended or x.timestamp, x.offset) for x in some]
+                stamps = Stamps(*zip(*records, strict=True))
+                admitted = decode(layout, values, stamps, theirs.fill_in(settings))
+                if layout is RATINGS:
+                    theirs.check(settings, admitted.events["category"].unique().sort())
                 if len(events := _not_erased(admitted.events, settings)):
                     await send_events(settings, layout, events)
                 sent += len(events)
@@ -77,7 +83,7 @@ async def _letters(arguments: Namespace, settings: Settings) -> AsyncIterator[li
     place = TopicPartition(settings.names.topic("dead-letters"), 0)
     try:
         async with AIOKafkaConsumer(
-            **settings.kafka_options, auto_offset_reset="earliest"
+            **settings.kafka_options(asynchronous=True), auto_offset_reset="earliest"
         ) as topic:
             topic.assign([place])
             end = (await topic.end_offsets([place]))[place]

@@ -2,9 +2,11 @@ import asyncio
 import contextlib
 import itertools
 import math
+import shutil
 import tempfile
 import time
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 from aiokafka import AIOKafkaConsumer
@@ -30,8 +32,7 @@ _PRINT_SECONDS = 4
 def run(arguments: Namespace, settings: Settings) -> None:
     if "refresh" not in settings.model_fields_set:
         settings = settings.model_copy(update={"refresh": _REFRESH_SECONDS})
-    with tempfile.TemporaryDirectory(prefix="reputed-demo-") as scratch:
-        directory = arguments.dir or Path(scratch)
+    with contextlib.nullcontext(arguments.dir) if arguments.dir else _scratch() as directory:
         # A REPUTED_STATE meant for production must not get the demo's checkpoints.
         settings = settings.model_copy(update={"state": str(directory / "state")})
         ports = arguments.kafka_port, arguments.redis_port
@@ -40,6 +41,20 @@ def run(arguments: Namespace, settings: Settings) -> None:
             contextlib.suppress(KeyboardInterrupt),
         ):
             asyncio.run(_play(stack, Story(arguments.seed), arguments.duration or math.inf))
+
+
+@contextlib.contextmanager
+def _scratch() -> Iterator[Path]:
+    """A temporary directory. After an error its logs stay, since the message points to them."""
+    directory, has_failed = Path(tempfile.mkdtemp(prefix="reputed-demo-")), False
+    try:
+        yield directory
+    except Exception:
+        has_failed = True
+        raise
+    finally:
+        for unwanted in directory.glob("*/") if has_failed else [directory]:
+            shutil.rmtree(unwanted)
 
 
 async def _play(stack: Stack, story: Story, duration: float) -> None:

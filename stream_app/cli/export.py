@@ -7,9 +7,10 @@ import numpy as np
 from reputed.errors import ReputedError
 from stream_app.codec.encode import encode
 from stream_app.codec.layouts import LAYOUTS
-from stream_app.engine.latest import ERASED
 from stream_app.settings import Settings
 from stream_app.storage.checkpoints import FOLDER, Checkpoints
+from stream_app.storage.identity import read_scales
+from stream_app.storage.manifest import SUFFIX
 from stream_app.storage.store import open_store
 
 _ROWS = 200_000
@@ -17,7 +18,12 @@ _ROWS = 200_000
 
 def run(arguments: Namespace, settings: Settings) -> None:
     store = open_store(settings)
-    numbers = [int(name.removeprefix(FOLDER)) for name in store.names() if name.startswith(FOLDER)]
+    folders = [name for name in store.listing() if name.startswith(FOLDER)]
+    numbers = [
+        int(folder.removeprefix(FOLDER))
+        for folder in folders
+        if any(name.endswith(SUFFIX) for name in open_store(settings, folder).listing())
+    ]
     if not numbers:
         raise ReputedError(f"There are no checkpoints in {store}. Check --state and --namespace.")
     arguments.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -28,12 +34,13 @@ def run(arguments: Namespace, settings: Settings) -> None:
         damage = []
         for number in sorted(numbers):
             checkpoints = Checkpoints(settings, None, number)
-            for layout, table in checkpoints.load().tables.items():
-                rows = np.flatnonzero(table["saved_in"] != ERASED)
-                counts[layout.name] += len(rows)
-                for start in range(0, len(rows), _ROWS):
-                    lines = encode(layout, table.events(rows[start : start + _ROWS]))
-                    files[layout.name].write(b"\n".join([*lines, b""]))
+            ledger = checkpoints.load()
+            for layout, table in ledger.tables.items():
+                for start in range(0, len(table), _ROWS):
+                    rows = np.arange(start, min(start + _ROWS, len(table)))
+                    if len(events := ledger.events_to_keep(layout, rows)):
+                        files[layout.name].write(b"\n".join([*encode(layout, events), b""]))
+                        counts[layout.name] += len(events)
             damage += checkpoints.damage
             offsets = checkpoints.manifest.offsets
             print(f"Partition {number}: up to the offsets {offsets}", file=sys.stderr)
@@ -42,5 +49,8 @@ def run(arguments: Namespace, settings: Settings) -> None:
             print(f"{path}: {counts[kind]:,} events")
         else:
             path.unlink()
+    if scales := read_scales(settings):
+        own = (f"{name!r} on {scale}" for name, scale in scales.scales.items())
+        print(f"The scores are on the scale {scales.scale or settings.scale}", *own, sep="; ")
     if damage:
         raise ReputedError(f"The export is not whole: {'; '.join(damage)}.")

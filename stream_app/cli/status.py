@@ -21,7 +21,12 @@ def run(arguments: Namespace, settings: Settings) -> None:
                 f"{printable(worker.host)}: partitions {worker.partitions}, lag {worker.lag:,} "
                 f"events, heard {max(time.time() - worker.heartbeat, 0):.0f} s ago\n"
                 f"  {worker.events:,} events and {worker.dead_letters:,} dead letters since start, "
-                f"checkpoint {worker.checkpoint_age:.0f} s behind, {worker.memory / 1e6:,.0f} MB"
+                f"checkpoint {worker.checkpoint_age:.0f} s behind, {worker.memory / 1e6:,.0f} MB\n"
+                f"  {worker.outdated:,} events lost to a newer stored version"
             )
+            if worker.last_refusal:
+                recent = f"{worker.recent_dead_letters:,} dead letters in the last five minutes"
+                print(f"  {recent}. The last: {printable(worker.last_refusal)}")
     if pipeline.problems:
-        raise ReputedError("\n  ".join(["Results are stale.", *map(printable, pipeline.problems)]))
+        problems = map(printable, pipeline.problems)
+        raise ReputedError("\n  ".join(["Results are stale or incomplete.", *problems]))

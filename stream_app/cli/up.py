@@ -2,14 +2,12 @@ import contextlib
 import time
 from argparse import Namespace
 
-import platformdirs
-
-from stream_app.local.stack import local_stack
+from stream_app.local.stack import local_stack, usual_directory
 from stream_app.settings import Settings
 
 
 def run(arguments: Namespace, settings: Settings) -> None:
-    directory = arguments.dir or platformdirs.user_data_path("reputed") / "local"
+    directory = arguments.dir or usual_directory()
     ports = arguments.kafka_port, arguments.redis_port
     with local_stack(settings, directory, *ports, not arguments.servers_only) as stack:
         redis = stack.settings.redis.get_secret_value()
@@ -17,7 +15,8 @@ def run(arguments: Namespace, settings: Settings) -> None:
             print(f"ready: --kafka {stack.settings.kafka} --redis {redis}")
             if stack.url:
                 print(f"The dashboard and the API are at {stack.url}")
-            print(f"Data and logs are in {directory}. Ctrl-C stops it all.", flush=True)
+            print(f"Data and logs are in {directory}.")
+            print("Ctrl-C or `reputed down` stops it all.", flush=True)
             while True:
                 stack.check()
                 time.sleep(0.5)

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from reputed.errors import InvalidEventError, describe
 from reputed.events import DEFAULT_CATEGORY, MAX_MESSAGE_BYTES, Event
 from reputed.times import DAY, to_microseconds
-from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, RATINGS, Layout
+from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, OFFSET, RATINGS, SENT, Layout
 from stream_app.settings import Scale, Settings
 
 # A category's "now" is its newest rating, so one wild clock must not be able to move it far.
@@ -53,9 +53,10 @@ def admit(
 ) -> Admitted:
     """Validate a batch and fill in its defaults.
 
-    `batch` has the layout's columns, null where absent, and four more: `unread` (a field could
-    not be converted), `arrival`, and the `default_time` and `default_updated_at` of an event that
-    has no time. `read_fields` gives the fields at a position for the model to judge.
+    `batch` has the layout's columns, null where absent. It also has `unread` (a field could not be
+    converted), `arrival`, the `default_time` and `default_updated_at` of an event that has no time,
+    and the `default_sent` and `default_offset` of one that is no copy. `read_fields` gives the
+    fields at a position for the model to judge.
     """
     batch = batch.with_row_index("position")
     doubtful = batch.select(_doubt(layout)).to_series()
@@ -81,6 +82,13 @@ def admit(
             refused = batch.filter(broken).select("position", reason)
             refusals += map(Refusal._make, refused.iter_rows())
             batch = batch.filter(~broken)
+    # No version is newer than its sending, or a wrong clock would shut out the edits that follow.
+    batch = batch.with_columns(
+        pl.when(pl.col(SENT).is_between(1, "updated_at"))
+        .then(SENT)
+        .otherwise("updated_at")
+        .alias("updated_at")
+    )
     return Admitted(batch[layout.schema.names()], batch["position"], sorted(refusals))
 
 
@@ -132,7 +140,10 @@ def _catalog_fields(event: Event) -> dict[str, Any]:
 
 
 def _with_defaults(layout: Layout, batch: pl.DataFrame) -> pl.DataFrame:
+    is_credible = pl.col(SENT) <= pl.col("arrival") + MAX_TIME_AHEAD
     batch = batch.with_columns(
+        pl.when(is_credible).then(SENT).otherwise("default_sent"),
+        pl.col(OFFSET).fill_null(pl.col("default_offset")),
         pl.col("category").fill_null(DEFAULT_CATEGORY),
         pl.col("retracted").fill_null(False),
         time=pl.coalesce("time", "default_time"),

@@ -7,9 +7,7 @@ from itertools import accumulate
 from typing import Any
 
 import msgspec
-import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from reputed.errors import InvalidEventError
 from reputed.events import MAX_MESSAGE_BYTES
@@ -17,11 +15,10 @@ from stream_app.codec.admission import Admitted, admit
 from stream_app.codec.fields import read_columns
 from stream_app.codec.layouts import Layout
 from stream_app.codec.messages import UNREADABLE, Messages
+from stream_app.codec.stamps import Stamps
 from stream_app.settings import Settings
 
 MAX_NESTING = 200
-# The year 2100. A later timestamp is in the wrong unit, and cannot date an event.
-_LAST_ARRIVAL = 4_102_444_800_000_000
 
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[\[\]{}]', re.DOTALL)
 _DEPTH_STEP = {b"[": 1, b"{": 1, b"]": -1, b"}": -1}
@@ -31,22 +28,14 @@ _split_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 def decode(
     layout: Layout,
     messages: Messages | Sequence[bytes | None],
-    timestamps: ArrayLike,
+    stamps: Stamps,
     settings: Settings,
     columns: pl.DataFrame | None = None,
 ) -> Admitted:
-    """Decode and validate messages, whose Kafka timestamps are in milliseconds. Their `columns`
-    may have been read already."""
+    """Decode and validate messages. Their `columns` may have been read already."""
     packed = messages if isinstance(messages, Messages) else Messages.of(messages)
-    # Producers may send any timestamp, and -1 for none.
-    stamp = np.rint(np.clip(np.asarray(timestamps, np.float64), 0, 2**42) * 1000).astype(np.int64)
-    context = {
-        "arrival": np.where(stamp > 0, np.minimum(stamp, _LAST_ARRIVAL), _LAST_ARRIVAL),
-        "default_time": stamp,
-        "default_updated_at": stamp,
-    }
     batch = read_columns(layout, packed) if columns is None else columns
-    batch = batch.hstack(pl.DataFrame(context))
+    batch = batch.hstack(stamps.defaults())
     return admit(layout, batch, lambda at: _read_fields(layout, packed, at), settings)
 
 

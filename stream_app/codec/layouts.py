@@ -1,7 +1,8 @@
 """The columns of each kind of event, derived from its pydantic model.
 
 A frame of events has `category`, the key columns, `time` and `updated_at` (microseconds),
-`retracted` and the content columns. Decoders, files, state and checkpoints all speak this form.
+`retracted`, when each was sent, and the content columns. Decoders, files, state and checkpoints all
+speak this form.
 """
 
 from dataclasses import dataclass, field
@@ -32,6 +33,9 @@ _KINDS: dict[frozenset[str], Kind] = {
     frozenset({"integer"}): "number",
     frozenset({"string"}): "text",
 }
+
+SENT, OFFSET = "reputed_sent_at", "reputed_offset"
+"""The columns that say in which order events were sent. A `SENT` of 0 is unknown."""
 
 EVERY_CATEGORY = ""
 """The category of events that concern them all. No real one is empty."""

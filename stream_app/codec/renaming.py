@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import msgspec
 
 from reputed.events import DEFAULT_CATEGORY, MAX_MESSAGE_BYTES
-from stream_app.codec.layouts import Layout
+from stream_app.codec.layouts import OFFSET, SENT, Layout
 
 _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _id = msgspec.json.Decoder(str | int).decode
@@ -20,13 +20,18 @@ class Renamer:
         self._sources |= {field: name for name, field in rename.items() if field != "_"}
         self._category = category or DEFAULT_CATEGORY
 
-    def reshape(self, value: bytes | None, timestamp: int, origin: str) -> tuple[str, bytes | None]:
+    def reshape(
+        self, value: bytes | None, timestamp: int, offset: int, origin: str
+    ) -> tuple[str, bytes | None]:
         """The category and the message. Fields that are not ours stay behind, and `origin` goes
         along so that a dead letter can be traced."""
         category = self._category
         try:
             given = _split(value or b"")
-            event: dict[str, object] = {"category": category, "time": max(timestamp, 0) / 1000}
+            sent = max(timestamp, 0) / 1000
+            # With its place in the source, an event that is copied twice replaces no later one.
+            event: dict[str, object] = {"category": category, "time": sent}
+            event |= {SENT: sent or None, OFFSET: offset}
             for field, name in self._sources.items():
                 if (found := _find(given, name)) != _NULL:
                     event[field] = found

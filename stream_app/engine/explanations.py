@@ -71,8 +71,9 @@ class Explainer:
         ]
         average = (ratings.sum_by_service(ratings.score) / ratings.counts).round(DECIMALS)
         distance = np.ceil((scores.next_grade_at - scores.score).round(DECIMALS) * 100 - 1e-6) / 100
-        self._figures.append(np.vstack([average, distance, *histograms, *_account(scores)]))
+        figures = np.vstack([average, distance, *histograms, *_account(scores)])
         self._add_details(view, scores)
+        self._figures.append(figures)
 
     def _add_details(self, view: View, scores: Scores) -> None:
         ratings, weighed = view.ratings, scores.weighed

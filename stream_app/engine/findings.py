@@ -1,6 +1,7 @@
 """Put into words why some of a service's ratings lost weight, or why it seems to have changed."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import date, timedelta
 from functools import cache
 from typing import Literal, NamedTuple
@@ -14,10 +15,13 @@ from workers.arrays import Flags, Ints
 from workers.manipulation import cohorts, stories
 from workers.manipulation.defence import BELIEVED, RING, Weighed
 from workers.manipulation.inquiry import NO_STORY
+from workers.ratings import BLOCKED, Ratings
 
 _LISTED_RATINGS = 20
 # A change raises an alert once the oldest ratings count for less than this.
 _CLEAR_CHANGE = 0.75
+# A burst that is an alert of its own follows more quiet days than this, and has so many a day.
+_QUIET_DAYS, _BURST_PER_DAY = 2, 5
 _BLOCKED = "Blocked by a moderator"
 _WHO = {
     cohorts.EVERYONE: "",
@@ -38,8 +42,10 @@ class Found(NamedTuple):
     service: int
     """The ledger's code."""
     finding: Finding
-    month: str
-    """When it mostly happened. Unlike the other details, this hardly moves as ratings arrive."""
+    mark: str
+    """Tells it from others of its kind, and hardly changes as ratings arrive."""
+    raters: Ints
+    """The ledger's codes."""
     age: int
     """Days from its last rating to the newest that was graded with it. 0 when undated."""
 
@@ -58,24 +64,58 @@ def describe(
     view: View, weighed: Weighed, slot: int, is_contested: bool, today: int
 ) -> tuple[list[Finding], list[Found]]:
     """All of a service's findings, and those that deserve an alert."""
-    findings, found = [], []
-    for kind, upward, reason, rows, is_clear in _stories(view, weighed, slot):
-        days = view.ratings.day[rows]
-        dated = days[days > 0] if days.any() else days
-        finding = Finding(
-            kind=kind,
-            direction="up" if upward else "down",
-            reason=reason,
-            ratings=len(days),
-            first_day=_date(dated[0]),
-            last_day=_date(dated[-1]),
-        )
-        findings.append(finding)
-        if is_clear or (is_contested and kind == "attack" and not upward):
-            month = str(_date(dated[0 if kind == "change" else len(dated) // 2]))[:7]
-            age = today - int(dated[-1]) if dated[-1] else 0
-            found.append(Found(int(view.services[slot]), finding, month, age))
-    return findings, found
+    stories = _stories(view, weighed, slot)
+    clear = [
+        story
+        for story in stories
+        if story.is_clear or (is_contested and story.kind == "attack" and not story.upward)
+    ]
+    found = []
+    for story in _episodes(clear, view.ratings.day):
+        last = int(view.ratings.day[story.rows[-1]])
+        finding, mark = _finding(story, view.ratings.day), _mark(story, view.ratings, slot)
+        age = today - last if last else 0
+        found.append(Found(int(view.services[slot]), finding, mark, view.users[story.rows], age))
+    return [_finding(story, view.ratings.day) for story in stories], found
+
+
+def _finding(story: _Story, day: Ints) -> Finding:
+    days = day[story.rows]
+    dated = days[days > 0] if days.any() else days
+    return Finding(
+        kind=story.kind,
+        direction="up" if story.upward else "down",
+        reason=story.reason,
+        ratings=len(days),
+        first_day=_date(dated[0]),
+        last_day=_date(dated[-1]),
+    )
+
+
+def _episodes(stories: list[_Story], day: Ints) -> Iterator[_Story]:
+    """Join the stories of one kind and direction, and part them where a later burst begins."""
+    for kind in dict.fromkeys((story.kind, story.upward) for story in stories):
+        alike = [story for story in stories if (story.kind, story.upward) == kind]
+        main = max(alike, key=lambda story: len(story.rows))
+        rows = np.unique(np.concatenate([story.rows for story in alike]))
+        days = day[rows]
+        firsts = np.flatnonzero(np.diff(days, prepend=-_QUIET_DAYS - 1) > _QUIET_DAYS)
+        ends = np.append(firsts[1:], len(rows))
+        is_burst = ends - firsts >= _BURST_PER_DAY * (days[ends - 1] - days[firsts] + 1)
+        for part in np.split(rows, firsts[is_burst][1:] if main.kind == "attack" else []):
+            yield main._replace(rows=part)
+
+
+def _mark(story: _Story, ratings: Ratings, slot: int) -> str:
+    """The month in which a change began, or an attack's busiest day."""
+    days = ratings.day[story.rows]
+    if story.kind == "change":
+        return str(_date(days[days > 0][0] if days.any() else 0))[:7]
+    distinct, counts = np.unique(days, return_counts=True)
+    busiest, own = distinct[counts.argmax()], slice(*ratings.starts[slot : slot + 2])
+    # An attack that follows a blocked one on the same day is another.
+    blocked = np.count_nonzero((ratings.ruling[own] == BLOCKED) & (ratings.day[own] == busiest))
+    return f"{_date(busiest)} {blocked}"
 
 
 def _stories(view: View, weighed: Weighed, slot: int) -> list[_Story]:

@@ -40,13 +40,16 @@ class Fit:
 class Refresh:
     categories: Collection[int]
     fits: dict[int, Fit]
-    failures: dict[int, Exception]
     graded: Graded
     touches: Ints
     """How many changes each graded service had had."""
     training: Training
     rated: dict[int, Rated]
     """Of the categories that were to be kept."""
+
+    @property
+    def failures(self) -> dict[int, Exception]:
+        return self.graded.failures
 
 
 @dataclass(frozen=True)
@@ -154,26 +157,32 @@ class Grader:
                     ratings, self._settings.method, counts if whole else None
                 )
                 records.add(view, scores)
+                if records.explainer:
+                    records.explainer.add_lists(view, scores, slots, counts)
             except Exception as error:  # One category's failure must not cost the others theirs.
                 failures[view.category] = error
                 continue
             if view.category in frozen.profiled or view.category in keep:
                 rated[view.category] = Rated(view, scores)
-            if records.explainer:
-                records.explainer.add_lists(view, scores, slots, counts)
             fits[view.category] = Fit(model, view.user_codes, view.services, scores.borders)
-        done = ~np.isin(frozen.services.category[frozen.asked], list(failures))
-        graded = self._profiler.complete(records.build(frozen.asked[done]), frozen, rated, training)
-        kept = {category: rated[category] for category in keep.intersection(rated)}
-        return Refresh(categories, fits, failures, graded, frozen.touches[done], training, kept)
+        graded = records.build(frozen.asked).without(failures, frozen.services.category)
+        graded = self._profiler.complete(graded, frozen, rated, training)
+        fits = {category: fit for category, fit in fits.items() if category not in graded.failures}
+        touches = frozen.touches[np.searchsorted(frozen.asked, graded.asked)]
+        kept = {category: rated[category] for category in keep.intersection(fits)}
+        return Refresh(categories, fits, graded, touches, training, kept)
 
     def _rescore(self, frozen: Frozen) -> Graded:
         records = RecordBuilder(frozen, self._settings.method, self._explain)
-        users, rated = np.zeros(len(frozen.category_names), np.int64), {}
+        users, rated, failures = np.zeros(len(frozen.category_names), np.int64), {}, {}
         users[list(self.fits)] = [len(fit.users) for fit in self.fits.values()]
         for view in frozen.views(self._settings, self._users["slot"], users):
             slots = self._services["slot"][view.services]
-            scores = self.fits[view.category].model.score(view.ratings, slots)
-            records.add(view, scores)
-            rated[view.category] = Rated(view, scores)
-        return self._profiler.complete(records.build(frozen.asked), frozen, rated, Training())
+            try:
+                scores = self.fits[view.category].model.score(view.ratings, slots)
+                records.add(view, scores)
+                rated[view.category] = Rated(view, scores)
+            except Exception as error:  # As in a refresh.
+                failures[view.category] = error
+        graded = records.build(frozen.asked).without(failures, frozen.services.category)
+        return self._profiler.complete(graded, frozen, rated, Training())

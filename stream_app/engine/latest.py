@@ -7,9 +7,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
-from stream_app.codec.layouts import Column, Kind, Layout, nulls
+from stream_app.codec.layouts import CATALOG, Column, Kind, Layout, nulls
 from stream_app.engine.columns import Columns
 from stream_app.engine.interning import Ids, PairIndex
+from stream_app.engine.precedence import (
+    PRECEDENCE,
+    SENDING,
+    OpenRetractions,
+    raise_to_greatest,
+    sent_before,
+)
 from stream_app.engine.texts import Texts
 from workers.arrays import Ints
 
@@ -46,7 +53,9 @@ class LatestTable:
         self.layout = layout
         self._categories = categories
         self._ids = ids
-        self._keys = PairIndex(np.int32)
+        self.outdated = 0
+        """How many events lost to a version that had been sent before them."""
+        self._keys, self._retractions = PairIndex(np.int32), OpenRetractions()
         self._stored = [c for c in layout.columns if c.name not in ("category", *layout.key)]
         self.texts = {c.name: Texts() for c in self._stored if c.kind in ("text", "json")}
         self._columns = Columns(
@@ -70,18 +79,31 @@ class LatestTable:
         key = [self._ids[name].intern(categories, events[name]) for name in self.layout.key]
         known, rows = len(self), self._keys.intern(key[0], key[-1])
         self._columns.grow_to(len(self._keys))
+        retracted = self._retractions.add(events, rows)
         # Where every key is new, there is nothing to contest.
-        if len(self) < known + len(rows):
-            winners = self._winners(events, rows)
-            events, rows, categories = events[winners], rows[winners], categories[winners]
-        self._vacate(rows[rows < known])
-        for column in self._stored:
-            values = events[column.name]
-            if self.has(column.name) or values.null_count() < len(values):
-                self[column.name][rows] = self._to_storage(column, values, categories)
-        self["saved_in"][rows] = UNSAVED
-        self._on_change(self, rows, 1)
-        return rows
+        if len(self) == known + len(rows):
+            self._store(events, rows, categories)
+            return rows
+        winners = self._winners(events, rows, known)
+        changed = rows[winners]
+        self._vacate(changed[changed < known])
+        self._store(events[winners], changed, categories[winners])
+        if len(self._retractions):
+            self["saved_in"][retracted] = UNSAVED
+            changed = np.union1d(changed, retracted)
+            standing = changed[self["retracted"][changed] == 0]
+            self.retract(standing[self._retractions.withdraw(standing, self._columns)])
+        if len(winners) < len(rows):
+            self._count_outdated(events, rows)
+        return changed
+
+    def retract(self, rows: Ints, for_good: bool = False) -> None:
+        """Turn these versions into retractions with the same precedence."""
+        if len(rows):
+            # With a time apart from its `updated_at`, it withdraws no other version.
+            events = self._as_retractions(rows).with_columns(time=pl.col("updated_at") + 1)
+            self._vacate(rows, for_good)
+            self._store(events, rows, self._categories_of(rows))
 
     def erase(self, rows: Ints) -> None:
         self._vacate(rows, for_good=True)
@@ -94,11 +116,46 @@ class LatestTable:
 
     def events(self, rows: Ints) -> pl.DataFrame:
         """The rows as a frame that `upsert` takes."""
-        owner = self.layout.key[0]
-        columns = {"category": self._categories.names(self._ids[owner].category[self[owner][rows]])}
+        columns = {"category": self._categories.names(self._categories_of(rows))}
         for column in self.layout.columns[1:]:
             columns[column.name] = self._from_storage(column, rows)
         return pl.DataFrame(columns, schema=self.layout.schema)
+
+    def events_to_keep(self, rows: Ints) -> pl.DataFrame:
+        """All that is needed to make these rows again: their events, and any open retractions."""
+        rows = rows[self["saved_in"][rows] != ERASED]
+        others, times = self._retractions.besides(rows, self._columns)
+        if not len(others):
+            return self.events(rows)
+        return pl.concat([self.events(rows), self._as_retractions(others).with_columns(**times)])
+
+    def mark_saved(self, rows: Ints, sequence: int) -> None:
+        self["saved_in"][rows[self["saved_in"][rows] != ERASED]] = sequence
+
+    def _categories_of(self, rows: Ints) -> Ints:
+        owner = self.layout.key[0]
+        categories: Ints = self._ids[owner].category[self[owner][rows]]
+        return categories
+
+    def _as_retractions(self, rows: Ints) -> pl.DataFrame:
+        events = self.events(rows).with_columns(retracted=True)
+        if self.layout is CATALOG:
+            return events.with_columns(body="key")
+        return events.with_columns(pl.when(False).then(name) for name in self.layout.content)
+
+    def _store(self, events: pl.DataFrame, rows: Ints, categories: Ints) -> None:
+        for column in self._stored:
+            values = events[column.name]
+            if self.has(column.name) or values.null_count() < len(values):
+                self[column.name][rows] = self._to_storage(column, values, categories)
+        self["saved_in"][rows] = UNSAVED
+        self._on_change(self, rows, 1)
+
+    def _count_outdated(self, events: pl.DataFrame, rows: Ints) -> None:
+        ours = [self[name][rows] for name in SENDING]
+        lost = sent_before(ours, [events[name].to_numpy() for name in SENDING])
+        both_retract = events["retracted"].to_numpy() & (self["retracted"][rows] > 0)
+        self.outdated += int(np.count_nonzero(lost & ~both_retract))
 
     def _vacate(self, rows: Ints, for_good: bool = False) -> None:
         if len(rows):
@@ -107,16 +164,12 @@ class LatestTable:
                 if self.has(name):
                     texts.release(self[name][rows], for_good)
 
-    def _winners(self, events: pl.DataFrame, rows: Ints) -> Ints:
-        stamps, latest = events["updated_at"].to_numpy(), self["updated_at"]
-        ties_stored = stamps == latest[rows]
-        np.maximum.at(latest, rows, stamps)
-        newest = np.flatnonzero(stamps == latest[rows])
-        tied = ties_stored[newest] | pl.Series(rows[newest]).is_duplicated().to_numpy()
+    def _winners(self, events: pl.DataFrame, rows: Ints, known: int) -> Ints:
+        newest, ties_stored = raise_to_greatest(self._columns, PRECEDENCE, events, rows, known)
+        tied = ties_stored | pl.Series(rows[newest]).is_duplicated().to_numpy()
         if not tied.any():
             return newest
-        rivals = newest[tied]
-        incumbents = np.unique(rows[rivals[ties_stored[rivals]]])
+        rivals, incumbents = newest[tied], np.unique(rows[newest[ties_stored]])
         contest = pl.concat(
             [
                 events[rivals].with_columns(row=rows[rivals], position=rivals),

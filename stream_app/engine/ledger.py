@@ -11,6 +11,7 @@ from stream_app.engine.coassociation import CoAssociation
 from stream_app.engine.columns import Columns
 from stream_app.engine.erasures import Erasure, Erasures, users_named, with_hashes
 from stream_app.engine.frozen import Frozen
+from stream_app.engine.hashed_ids import HashableIds, hashed
 from stream_app.engine.interning import Ids
 from stream_app.engine.latest import LatestTable
 from stream_app.engine.lessons import Lessons
@@ -39,7 +40,7 @@ class Ledger:
         self.users, self.services = Ids(), Ids()
         self._categories, self._keys = Ids(), Ids()
         ids = {"user_id": self.users, "service_id": self.services}
-        ids |= {"transaction_id": Ids(), "key": self._keys}
+        ids |= {"transaction_id": HashableIds(), "key": self._keys}
         self.tables = {
             layout: LatestTable(layout, self._categories, ids, self._count)
             for layout in LAYOUTS.values()
@@ -121,14 +122,23 @@ class Ledger:
             theirs = self.erasures.covers(self._users_of(events, categories))
             if layout is TRANSACTIONS and theirs.any():
                 # It replaces any older version, as it would have had it come before the erasure.
-                known = len(table)
-                table.erase(rows := table.upsert(events.filter(theirs), categories[theirs]))
+                known, rows = len(table), table.upsert(events.filter(theirs), categories[theirs])
+                table.retract(rows, for_good=True)
                 self.erasures.superseded += int((rows < known).sum())
             events, categories = events.filter(~theirs), categories[~theirs]
         rows = table.upsert(events, categories)
         if layout is CATALOG:
             self._apply_catalog(rows)
         return rows
+
+    def events_to_keep(self, layout: Layout, rows: Ints) -> pl.DataFrame:
+        """For a checkpoint or an export. A retracted transaction no longer says whose it was, so
+        once anyone is erased, its id is kept only as a hash."""
+        events = self.tables[layout].events_to_keep(rows)
+        if layout is TRANSACTIONS and self.erasures.hashes:
+            ids, gone = events["transaction_id"], events["retracted"].arg_true()
+            return events.with_columns(ids.scatter(gone, hashed(ids.gather(gone))))
+        return events
 
     def ratings_of(self, users: Ints) -> Ints:
         """The rows of these users' standing ratings."""
@@ -189,6 +199,10 @@ class Ledger:
             self.category_names += self._categories.names(new).to_list()
             self._per_category.grow_to(len(self.category_names))
         return codes
+
+    def find_categories(self, names: pl.Series) -> Ints:
+        """-1 for one that has had no event here."""
+        return self._categories.find(np.zeros(len(names), np.int32), names)
 
     def _count(self, table: LatestTable, rows: Ints, sign: int) -> None:
         """Take the rows out of every running count, or put them in."""
@@ -274,7 +288,12 @@ class Ledger:
             return
         for layout, table in self.tables.items():
             owners = self._catalog["user"] if layout is CATALOG else table["user_id"]
-            table.erase(rows := np.flatnonzero(np.isin(owners, users)))
+            rows = np.flatnonzero(np.isin(owners, users))
+            if layout is TRANSACTIONS:
+                # Another user's older version of it must stay replaced.
+                table.retract(rows, for_good=True)
+            else:
+                table.erase(rows)
             if layout is CATALOG:
                 self._keys.forget(table["key"][rows])
         for user in users.tolist():

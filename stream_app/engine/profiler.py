@@ -34,25 +34,33 @@ class Profiler:
         self, graded: Graded, frozen: Frozen, rated: dict[int, Rated], training: Training
     ) -> Graded:
         categories = np.unique(frozen.services.category[graded.asked]).tolist()
-        parts = []
+        parts, failures = [], {}
         # The largest go first, so that the smaller ones find their examples on the shelf.
         for category in sorted(
             frozen.profiled.intersection(categories),
             key=lambda c: -len(rated[c].view.ratings) if c in rated else 0,
         ):
-            own = rated.get(category)
-            table, learned = measure(frozen, category, own), self.learned.get(category, Learned())
-            if category in training.categories:
-                try:
-                    learned = learn(frozen, category, own, table, self._shelf, self._settings)
-                    training.learned[category] = learned
-                except Exception as error:  # The last models stand, and grading goes on.
-                    training.failures[category] = error
-            parts.append(headlines(table, own, learned, self._explain))
+            try:
+                parts.append(self._headlines(frozen, category, rated.get(category), training))
+            except Exception as error:  # One category's failure must not cost the others theirs.
+                failures[category] = error
+        graded = graded.without(failures, frozen.services.category)
         records = graded.records
         if parts:
             records = self._merged(records, pl.concat(parts), frozen)
         return replace(graded, records=with_explanations(records) if self._explain else records)
+
+    def _headlines(
+        self, frozen: Frozen, category: int, rated: Rated | None, training: Training
+    ) -> pl.DataFrame:
+        table, learned = measure(frozen, category, rated), self.learned.get(category, Learned())
+        if category in training.categories:
+            try:
+                learned = learn(frozen, category, rated, table, self._shelf, self._settings)
+                training.learned[category] = learned
+            except Exception as error:  # The last models stand, and grading goes on.
+                training.failures[category] = error
+        return headlines(table, rated, learned, self._explain)
 
     def _merged(self, records: pl.DataFrame, chosen: pl.DataFrame, frozen: Frozen) -> pl.DataFrame:
         unrated = np.setdiff1d(chosen["service"].to_numpy(), records["service"].to_numpy())

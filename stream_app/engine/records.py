@@ -1,7 +1,7 @@
 """Scores as the records that users see."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -36,6 +36,16 @@ class Graded:
     found: Sequence[Found] = ()
     lists: pl.DataFrame | None = None
     """Columns `service`, `alike` and `trends`. Only a refresh has them."""
+    failures: dict[int, Exception] = field(default_factory=dict)
+    """The categories that could not be graded. None of their services is in `asked`."""
+
+    def without(self, failures: dict[int, Exception], categories: Ints) -> "Graded":
+        """Leave out some categories, given each service's."""
+        if not failures:
+            return self
+        kept = self.only(self.asked[~np.isin(categories[self.asked], list(failures))])
+        found = [one for one in self.found if categories[one.service] not in failures]
+        return replace(kept, found=found, failures=self.failures | failures)
 
     def only(self, services: Ints) -> "Graded":
         """Without what was found, which is news only once."""
@@ -46,8 +56,8 @@ class Graded:
         """What a later rescoring says of a service replaces what was said before."""
         current = ~np.isin(self.records["service"].to_numpy(), later.asked)
         records = pl.concat([self.records.filter(current), later.records])
-        found = [*self.found, *later.found]
-        return Graded(np.union1d(self.asked, later.asked), records, found, self.lists)
+        found, failures = [*self.found, *later.found], self.failures | later.failures
+        return Graded(np.union1d(self.asked, later.asked), records, found, self.lists, failures)
 
 
 class RecordBuilder:
@@ -59,8 +69,7 @@ class RecordBuilder:
         self.explainer = Explainer(frozen) if explain else None
 
     def add(self, view: View, scores: Scores) -> None:
-        if self.explainer:
-            self.explainer.add(view, scores)
+        """If this fails, nothing has been added."""
         part = {name: getattr(scores, name) for name in _SCORED_FIELDS}
         ratings, counted = view.ratings, ~scores.suspect(view.ratings)
         count = ratings.counts - scores.discounted
@@ -72,6 +81,8 @@ class RecordBuilder:
             "newest": newest,
             "stars": stars,
         }
+        if self.explainer:
+            self.explainer.add(view, scores)
         self._parts.append(part | own)
 
     def build(self, asked: Ints) -> Graded:

@@ -5,6 +5,7 @@ import numpy as np
 
 from stream_app.codec.decode import decode
 from stream_app.codec.layouts import RATINGS, TRANSACTIONS
+from stream_app.codec.stamps import Stamps
 from stream_app.engine.advice.offline import fitted_advisor
 from stream_app.engine.advice.queue import Queue
 from stream_app.engine.ledger import Ledger
@@ -13,12 +14,12 @@ from stream_app.settings import Settings
 
 
 def warm_up(settings: Settings) -> None:
-    grade_all(_ledger(settings), settings, explain=True)
+    grade_all(small_ledger(settings), settings, explain=True)
 
 
 def warm_up_advice(settings: Settings) -> None:
     """Grades need not wait for this."""
-    ledger = _ledger(settings)
+    ledger = small_ledger(settings)
     queue, advisor = Queue(ledger, settings.top), fitted_advisor(ledger, settings)
     queue.take_off(np.arange(1))
     everywhere = np.ones(2, np.bool_)
@@ -26,7 +27,7 @@ def warm_up_advice(settings: Settings) -> None:
     queue.next_users(everywhere, False)
 
 
-def _ledger(settings: Settings) -> Ledger:
+def small_ledger(settings: Settings) -> Ledger:
     scale = settings.scale_of("warm-up")
     messages = [
         msgspec.json.encode(
@@ -42,7 +43,6 @@ def _ledger(settings: Settings) -> Ledger:
         for s in range(6)
     ]
     ledger = Ledger(settings)
-    ledger.apply(RATINGS, decode(RATINGS, messages, [1] * len(messages), settings).events)
     deal = {
         "category": "warm-up",
         "transaction_id": 0,
@@ -50,9 +50,9 @@ def _ledger(settings: Settings) -> Ledger:
         "service_id": 0,
         "outcome": "completed",
     }
-    ledger.apply(
-        TRANSACTIONS, decode(TRANSACTIONS, [msgspec.json.encode(deal)], [1], settings).events
-    )
+    deals = [msgspec.json.encode(deal), msgspec.json.encode(deal | {"retracted": True, "time": 0})]
+    for layout, some in ((RATINGS, messages), (TRANSACTIONS, deals[::-1])):
+        ledger.apply(layout, decode(layout, some, Stamps.in_turn([1] * len(some)), settings).events)
     return ledger
 
 

@@ -20,52 +20,64 @@ _CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S
 # Spreadsheets count days from 1900. These are 1980 and 2080; as epoch seconds, both 1 January 1970.
 _SPREADSHEET_DAYS = (29_221, 65_746)
 _SPREADSHEET_EPOCH = 25_569
+_COMPACT_DATES = (19700101, 20991231)
+# March 1973. Both of those ranges lie below it.
+_FIRST_SECONDS = 1e8
 
 
 def read_times(cells: pl.Series, order: str | None) -> pl.Series:
-    """Microseconds, null where the model is left to judge. One column has one order of day and
-    month, so a single 31/01/2026 settles 01/02/2026."""
+    """Microseconds, or null for a cell that is no time. Each cell is read by its own form, but for
+    the order of day and month: a single 31/01/2026 settles 01/02/2026."""
     if cells.dtype.is_temporal():
         micros = cells.cast(pl.Datetime("us")).cast(pl.Int64)
         return micros.set(micros < 0, None)
     cells = cells.cast(pl.String)
     numbers = cells.cast(pl.Float64, strict=False)
-    micros = _from_numbers(numbers)
+    micros = _from_numbers(numbers, cells.count())
     if numbers.null_count() == cells.null_count():
         return micros
-    micros = micros.fill_null(instants.from_iso(cells))
-    others = cells.filter(micros.is_null()).drop_nulls().unique()
-    if not len(others):
+    texts = cells.set(numbers.is_not_null(), None)
+    micros = micros.fill_null(instants.from_iso(texts))
+    unread = texts.filter(micros.is_null()).drop_nulls()
+    if not len(others := unread.unique()):
         return micros
     parsed = _parse(others, (*_UNAMBIGUOUS, *_WITH_MONTH_NAMES))
-    parsed = parsed.fill_null(_with_slashes(others.set(parsed.is_not_null(), None), order))
-    return micros.fill_null(cells.replace_strict(others, parsed, default=None))
-
-
-def _from_numbers(numbers: pl.Series) -> pl.Series:
-    if numbers.null_count() < len(numbers):
-        if numbers.is_between(*_SPREADSHEET_DAYS).all():
-            log.warning("Reading times such as %s as a spreadsheet's day numbers", numbers.max())
-            return ((numbers - _SPREADSHEET_EPOCH) * (DAY / 1000)).round().cast(pl.Int64) * 1000
-        if numbers.is_between(19700101, 20991231).all():
-            days = _parse(numbers.cast(pl.Int64).cast(pl.String), ("%Y%m%d",))
-            if days.null_count() == numbers.null_count():
-                return days
-    return instants.from_numbers(numbers)
-
-
-def _with_slashes(texts: pl.Series, order: str | None) -> pl.Series:
-    if order:
-        return _parse(texts, _ORDERS[order])
-    day_first, month_first = (_parse(texts, spellings) for spellings in _ORDERS.values())
-    if day_first.null_count() != month_first.null_count():
-        return min(day_first, month_first, key=pl.Series.null_count)
-    if len(unclear := texts.filter(day_first.ne_missing(month_first))):
+    slashed, unclear = _with_slashes(others.set(parsed.is_not_null(), None), order)
+    # A stray one is a bad row, and no reason to refuse the others.
+    if 2 * unread.is_in(unclear.implode()).sum() >= cells.count():
         raise ReputedError(
             f"the date {unclear.min()!r} could have the day or the month first. "
             "Say which with --dates day-first or --dates month-first"
         )
-    return day_first
+    return micros.fill_null(texts.replace_strict(others, parsed.fill_null(slashed), default=None))
+
+
+def _from_numbers(numbers: pl.Series, cells: int) -> pl.Series:
+    """`cells` is how many in the column are filled, with anything."""
+    micros = instants.from_numbers(numbers)
+    is_early = numbers.is_between(0, _FIRST_SECONDS, closed="none").fill_null(False)
+    if not is_early.any():
+        return micros
+    serials = numbers.set(~numbers.is_between(*_SPREADSHEET_DAYS).fill_null(False), None)
+    if serials.count():
+        log.warning("Reading times such as %s as a spreadsheet's day numbers", serials.max())
+    days = ((serials - _SPREADSHEET_EPOCH) * (DAY / 1000)).round().cast(pl.Int64) * 1000
+    digits = numbers.set(~numbers.is_between(*_COMPACT_DATES).fill_null(False), None)
+    days = days.fill_null(_parse(digits.cast(pl.Int64).cast(pl.String), ("%Y%m%d",)))
+    # What is left would be seconds of the early 1970s. That suits a column that counts its rows.
+    is_odd = is_early & days.is_null()
+    return days.fill_null(micros if 2 * is_odd.sum() > cells else micros.set(is_odd, None))
+
+
+def _with_slashes(texts: pl.Series, order: str | None) -> tuple[pl.Series, pl.Series]:
+    """The times, and the texts that could be either of two."""
+    if order:
+        return _parse(texts, _ORDERS[order]), texts.clear()
+    day_first, month_first = (_parse(texts, spellings) for spellings in _ORDERS.values())
+    if day_first.null_count() != month_first.null_count():
+        return min(day_first, month_first, key=pl.Series.null_count), texts.clear()
+    is_unclear = day_first.ne_missing(month_first)
+    return day_first.set(is_unclear, None), texts.filter(is_unclear)
 
 
 def _parse(texts: pl.Series, days: tuple[str, ...]) -> pl.Series:

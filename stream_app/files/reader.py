@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 import polars as pl
 
 from reputed.errors import InvalidEventError, ReputedError
 from reputed.times import DAY, UNKNOWN, from_microseconds
 from stream_app.codec.admission import Admitted, admit
-from stream_app.codec.layouts import CATALOG, Column, Layout, nulls
+from stream_app.codec.layouts import CATALOG, OFFSET, SENT, Column, Layout, nulls
 from stream_app.files.dates import read_times
 from stream_app.files.headers import FileOptions, check_options
 from stream_app.files.tables import read_table
@@ -27,9 +26,9 @@ _SHOWN_ROWS, _SLICE_ROWS = 10, 500_000
 _MISSING = ["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1"), True)
 _FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0"), False)
-# Rows with no time are ordered by when they were read, moved back to the 1970s. So a later row, or
-# a later file, wins over an earlier one, and any event that has a time wins over both. The catalog
-# is an operator's word rather than history, so its rows are not moved back.
+# Rows with no time may be history, so they count as written when read, but 55 years back. A later
+# file then wins over an earlier one, and any event that has a time wins over both. The catalog is
+# an operator's word rather than history, so its rows are not moved back.
 _UNDATED_SHIFT = 55 * 365 * DAY
 
 
@@ -52,11 +51,12 @@ def read_slices(
         given = [c for c in layout.fields if c.name in table]
         times = {c.name: _typed(c, table[c.name], options) for c in given if c.kind == "instant"}
     now, bad, shown, scores = time.time_ns() // 1000, 0, list[str](), list[Any]()
+    ahead = pl.DataFrame(schema=layout.schema)
     for start in range(0, len(table), _SLICE_ROWS):
         rows = table.slice(start, _SLICE_ROWS)
         typed = {name: column.slice(start, _SLICE_ROWS) for name, column in times.items()}
         with _naming(path):
-            admitted = _admit(layout, rows, typed, now + start, options, settings)
+            admitted = _admit(layout, rows, typed, now, options, settings)
         bad += len(admitted.refusals)
         shown += [
             f"  line {rows['line'][at]}: {why}" for at, why in admitted.refusals[:_SHOWN_ROWS]
@@ -65,7 +65,8 @@ def read_slices(
             scores += typed["score"].min(), typed["score"].max()
         if not start:
             _warn_of_lookalikes(path, admitted.events)
-        yield admitted.events
+        ahead = pl.concat([ahead, admitted.events.filter(pl.col("time") > now)])
+        yield _overruling(admitted.events, ahead, layout) if len(ahead) else admitted.events
     if bad:
         summary = "\n".join(
             [f"{path}: {bad:,} of {len(table):,} rows are bad:", *shown[:_SHOWN_ROWS]]
@@ -106,15 +107,28 @@ def _admit(
             if column.name not in typed:
                 typed[column.name] = _typed(column, table[column.name], options)
             unread |= _unconverted(column, table[column.name], typed[column.name])
+    # A retraction of unknown time withdraws all that came before it.
+    undated = pl.when("retracted").then(UNKNOWN).otherwise(now - _UNDATED_SHIFT)
     batch = pl.DataFrame(
         {c.name: typed.get(c.name, nulls(c.kind, len(table))) for c in layout.columns}
     ).with_columns(
         unread=unread,
         arrival=pl.lit(now),
         default_time=pl.lit(UNKNOWN, pl.Int64),
-        default_updated_at=np.arange(len(table)) + now - _UNDATED_SHIFT * (layout is not CATALOG),
+        default_updated_at=pl.lit(now) if layout is CATALOG else undated,
+        default_sent=pl.lit(now),
+        default_offset=table["line"].cast(pl.Float64),
     )
     return admit(layout, batch, partial(_fields, layout, table, typed), settings)
+
+
+def _overruling(events: pl.DataFrame, ahead: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """An undated row that follows one dated `ahead` of now is no history, and replaces it."""
+    key = ["category", *layout.key]
+    firsts = ahead.group_by(key).agg(first=pl.col(OFFSET).min())
+    follows = (pl.col("time") == UNKNOWN) & (pl.col(OFFSET) > pl.col("first"))
+    version = pl.when(follows & ~pl.col("retracted")).then(SENT).otherwise("updated_at")
+    return events.join(firsts, on=key, how="left").with_columns(updated_at=version).drop("first")
 
 
 def _warn_of_lookalikes(path: Path, events: pl.DataFrame) -> None:
@@ -183,6 +197,8 @@ def _fields(
         value = typed[column.name][position]
         if value is None:
             value = None if str(cells[column.name]).lower() in _MISSING else cells[column.name]
+            # The model would take a number for seconds.
+            value = str(value) if value and column.kind == "instant" else value
         elif column.kind == "instant":
             value = from_microseconds(value)
         elif column.limits.get("type") == "integer" and value.is_integer():

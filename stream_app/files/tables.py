@@ -5,11 +5,11 @@ Two more columns: `line`, and `problem` for a row that could not be taken apart.
 
 import codecs
 import csv
-import gzip
 import io
 import logging
 import re
 import zlib
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,12 +20,14 @@ import polars as pl
 from reputed.errors import ReputedError
 from stream_app.codec.layouts import Column, Layout
 from stream_app.files.headers import FileOptions, candidates, positions, required
+from stream_app.files.unpacking import check_size, read_unpacked
 
 log = logging.getLogger(__name__)
 
 _SEPARATORS = ",\t;| "
 _HEAD_BYTES = 256 * 1024
 _HEAD_ROWS = 100
+_LEAST_ROW_BYTES = 32
 _REPEATED = {"category", "service_id"}
 
 
@@ -38,11 +40,9 @@ class _Start(NamedTuple):
 
 def read_table(path: Path, layout: Layout, options: FileOptions) -> pl.DataFrame:
     try:
-        content = path.read_bytes()
-        if content.startswith(b"\x1f\x8b"):
-            content = gzip.decompress(content)
+        content, stored_bytes = read_unpacked(path)
         if content.startswith(b"PAR1"):
-            return _parquet(content, layout, options)
+            return _parquet(content, stored_bytes, layout, options)
         content = content.removeprefix(codecs.BOM_UTF8)
         if b"\n" not in content:
             content = content.replace(b"\r", b"\n")
@@ -53,12 +53,14 @@ def read_table(path: Path, layout: Layout, options: FileOptions) -> pl.DataFrame
                 msgspec.json.decode(content, type=list[msgspec.Raw]), layout, options
             )
         if re.match(rb'\s*\{\s*"', content) or {".jsonl", ".ndjson"} & set(path.suffixes):
-            return _json_lines(content.split(b"\n"), layout, options)
+            return _json_lines(io.BytesIO(content), layout, options)
         return _delimited(content, layout, options)
     except OSError as error:
         raise ReputedError(error.strerror or str(error)) from None
     except UnicodeDecodeError:
         raise ReputedError("not UTF-8 text. Save it as CSV in UTF-8") from None
+    except RecursionError:
+        raise ReputedError("its JSON is nested too deeply") from None
     except (
         EOFError,
         zlib.error,
@@ -69,14 +71,19 @@ def read_table(path: Path, layout: Layout, options: FileOptions) -> pl.DataFrame
         raise ReputedError(f"cannot be read: {str(error).splitlines()[0]}") from None
 
 
-def _parquet(content: bytes, layout: Layout, options: FileOptions) -> pl.DataFrame:
+def _parquet(content: bytes, stored: int, layout: Layout, options: FileOptions) -> pl.DataFrame:
     scan = pl.scan_parquet(content)
+    check_size(size := _LEAST_ROW_BYTES * scan.select(pl.len()).collect().item(), stored)
     found = positions(scan.collect_schema().names(), layout, options)
-    table = scan.select(**{name: pl.nth(i) for name, i in found.items()}).collect()
+    scan = scan.select(**{name: pl.nth(i) for name, i in found.items()})
+    # A text that is stored once for many rows takes its room in each of them later.
+    lengths = scan.select(pl.col(pl.String).str.len_bytes().cast(pl.Int64).sum())
+    check_size(size + lengths.collect(engine="streaming").to_numpy().sum(), stored)
+    table = scan.collect()
     return table.with_row_index("line", 1).with_columns(problem=pl.lit(None, pl.String))
 
 
-def _json_lines(lines: list[Any], layout: Layout, options: FileOptions) -> pl.DataFrame:
+def _json_lines(lines: Iterable[Any], layout: Layout, options: FileOptions) -> pl.DataFrame:
     decoder = msgspec.json.Decoder(dict[str, Any])
     numbers: list[int] = []
     rows: list[dict[str, Any]] = []
@@ -168,6 +175,7 @@ def _delimited(content: bytes, layout: Layout, options: FileOptions) -> pl.DataF
 def _find_start(head: str, layout: Layout, options: FileOptions) -> _Start:
     """The header, or with --columns the first full row. Titles and blank lines come before it."""
     starts = []
+    csv.field_size_limit(_HEAD_BYTES)
     for separator in _SEPARATORS:
         reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator)
         before = 0

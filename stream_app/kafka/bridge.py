@@ -33,7 +33,7 @@ class Bridge:
     async def run(self, once: bool) -> None:
         consumer = AIOKafkaConsumer(
             self._source,
-            **self._settings.kafka_options,
+            **self._settings.kafka_options(asynchronous=True),
             group_id=f"{self._settings.names.topic(self._kind)}.from.{self._source}",
             isolation_level="read_committed",
             enable_auto_commit=False,
@@ -59,10 +59,12 @@ class Bridge:
         for place, records in fetched.items():
             for record in records:
                 origin = f"{place.topic}:{place.partition}:{record.offset}"
-                category, message = self._renamer.reshape(record.value, record.timestamp, origin)
+                category, message = self._renamer.reshape(
+                    record.value, record.timestamp, record.offset, origin
+                )
                 homes[home_partition(category, self._homes)].append(message)
         for home, messages in homes.items():
-            await outbox.send(self._kind, home, messages)
+            await outbox.send(self._kind, home, messages, too_large=_cut_short)
         await outbox.confirm()
         self.copied += sum(map(len, homes.values()))
 
@@ -71,6 +73,12 @@ class Bridge:
             if (done := await consumer.committed(place)) is not None and done < first:
                 lost = f"offsets {done} to {first - 1} of {place.topic}:{place.partition}"
                 log.error("Kafka deleted %s before they were copied. Send them anew.", lost)
+
+
+async def _cut_short(message: bytes) -> bytes:
+    """What is left is no JSON, so a worker makes it a dead letter and the bridge goes on."""
+    log.error("A message of %d bytes is over the broker's limit, and is refused", len(message))
+    return message[: len(message) // 8]
 
 
 async def _is_short_of(consumer: Any, ends: dict[TopicPartition, int]) -> bool:

@@ -10,7 +10,6 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import aiokafka
@@ -33,6 +32,8 @@ from stream_app.settings import Settings
 
 Positions = Mapping[tuple[str, int], int]
 """The next offset to apply, by topic and partition."""
+Ends = Mapping[tuple[str, int], tuple[int, int]]
+"""Where each partition's first open transaction starts, if it has one, and where it ends."""
 
 _FETCH_BYTES = 4 * 1024 * 1024
 # A broker holds an empty fetch this long, and partitions left out of it wait as well. So it is
@@ -52,7 +53,8 @@ class Fetch:
     partition: int
     start: int
     records: Records
-    columns: pl.DataFrame
+    columns: pl.DataFrame | None
+    """None if reading them failed. The agent then tries, and finds the record to blame."""
     high_water: int = 0
 
 
@@ -75,7 +77,9 @@ class _WholeFetch:
 
     def __init__(self, place: TP, fetched: _Fetched, aborted: Any, start: int, *_: object) -> None:
         records = unpack(fetched.content, start, aborted or ())
-        columns = read_columns(LAYOUTS[place.topic.rpartition(".")[2]], records.messages)
+        columns = None
+        with contextlib.suppress(Exception):
+            columns = read_columns(LAYOUTS[place.topic.rpartition(".")[2]], records.messages)
         self._fetch = Fetch(place.topic, place.partition, start, records, columns)
         self.next_fetch_offset = start
 
@@ -135,17 +139,20 @@ class _Thread(driver.AIOKafkaConsumerThread):
         polled = [consumer.last_poll_timestamp(place) for place in consumer.assignment()]
         return float(time.time() - min(filter(None, polled), default=time.time() * 1000) / 1000)
 
-    async def ends(self) -> Positions:
+    async def ends(self) -> Ends:
         consumer = self._ensure_consumer()
-        return {place: consumer.last_stable_offset(place) or 0 for place in consumer.assignment()}
+        return {
+            place: (consumer.last_stable_offset(place) or 0, consumer.highwater(place) or 0)
+            for place in consumer.assignment()
+        }
 
-    async def report(self, positions: Positions) -> bool:
+    async def report(self, positions: Positions, note: str) -> bool:
         """When aiokafka's own commit meets a rebalance, it starts another, so that workers which
         commit every second can keep each other from ever settling."""
         consumer = self._ensure_consumer()
         group = consumer._coordinator
         held = [
-            (p.topic, [(p.partition, positions[p], "")])
+            (p.topic, [(p.partition, positions[p], note)])
             for p in consumer.assignment()
             if p in positions
         ]
@@ -171,7 +178,7 @@ class _Consumer(driver.Consumer):
         if self._trickling:
             await asyncio.sleep(_GATHER_SECONDS)
         fetched = await super()._getmany(active_partitions, timeout)
-        sizes = [len(fetch.columns) for fetches in fetched.values() for fetch in fetches]
+        sizes = [len(fetch.records.offsets) for fetches in fetched.values() for fetch in fetches]
         self._trickling = 0 < sum(sizes) < _SMALL_FETCH
         if sizes or not self._fetched_at:
             self._fetched_at = time.monotonic()
@@ -226,18 +233,15 @@ class _ConsumerOnly(BootStrategy):
 class FetchApp(faust.App):
     BootStrategy = _ConsumerOnly
 
-    def __init__(
-        self, settings: Settings, positions: Callable[[], Positions], scratch: Path
-    ) -> None:
+    def __init__(self, settings: Settings, positions: Callable[[], Positions]) -> None:
         """A partition that `positions` leaves out is paused until the next `seek`."""
         fetcher.MemoryRecords, fetcher.PartitionRecords = _Fetched, _WholeFetch
         # Faust narrates its services' lives under the name of the module that defines them.
         logging.getLogger(__name__).setLevel(logging.ERROR)
-        self.kafka_options, self.positions = settings.kafka_options, positions
+        self.kafka_options, self.positions = settings.kafka_options(asynchronous=True), positions
         super().__init__(
             settings.namespace,
             broker=[f"kafka://{broker}" for broker in settings.kafka.split(",")],
-            datadir=scratch,
             # Without a prefix, variables such as BROKER_URL would override these arguments.
             env_prefix="REPUTED_FAUST_",
             web_enabled=False,
@@ -248,6 +252,9 @@ class FetchApp(faust.App):
             stream_wait_empty=False,
             stream_recovery_delay=0,
         )
+
+    def _create_directories(self) -> None:
+        """They are for Faust's tables, which we do not use."""
 
     def when_assigned(self, callback: Callable[[set[tuple[str, int]]], None]) -> None:
         """Call back with our topics and partitions after every rebalance."""
@@ -274,14 +281,15 @@ class FetchApp(faust.App):
     async def silence(self) -> float:
         return float(await self._consumer_thread.call_thread(self._consumer_thread.silence))
 
-    async def ends(self) -> Positions:
+    async def ends(self) -> Ends:
         """As of each partition's last fetch."""
         return dict(await self._consumer_thread.call_thread(self._consumer_thread.ends))
 
-    async def report(self, positions: Positions) -> bool:
-        """Commit offsets for lag monitors, and say whether it worked. Nobody resumes from them."""
+    async def report(self, positions: Positions, note: str) -> bool:
+        """Commit offsets for lag monitors, with a note for senders, and say whether it worked.
+        Nobody resumes from them."""
         return bool(
-            await self._consumer_thread.call_thread(self._consumer_thread.report, positions)
+            await self._consumer_thread.call_thread(self._consumer_thread.report, positions, note)
         )
 
     @property

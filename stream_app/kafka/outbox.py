@@ -2,36 +2,53 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
-from typing import Any, Self
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import polars as pl
 from aiokafka import AIOKafkaProducer
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
 
-from reputed.errors import UnavailableError
+from reputed.errors import ReputedError, UnavailableError
 from reputed.homes import home_partition
-from stream_app.codec.admission import MAX_TIME_AHEAD
 from stream_app.codec.encode import encode
 from stream_app.codec.layouts import Layout
 from stream_app.settings import Settings
 
-_BATCH_BYTES = 512 * 1024
+_BATCH_BYTES = 500 * 1024
+# What Kafka adds to a message, at most.
+_RECORD_BYTES = 40
+
+TooLarge = Callable[[bytes], Awaitable[bytes | None]]
+"""Deals with a message that is over the broker's limit, and returns any to send in its place."""
+
+
+class _Route(NamedTuple):
+    """Where some messages go, and how."""
+
+    topic: str
+    partition: int
+    header: str | None
+    too_large: TooLarge | None
 
 
 class Outbox:
+    """A producer that splits a batch which the broker finds too large. It may send one twice."""
+
     def __init__(self, settings: Settings, compress: bool, patience: int = 120) -> None:
         """Output topics go uncompressed, so that a reader needs no codec."""
-        self._settings, self._patience = settings, patience
+        self._settings, self._patience, self._batch_bytes = settings, patience, _BATCH_BYTES
+        codec = settings.kafka_compression
+        # Not idempotent, or one refused batch would have all later ones refused.
         self._producer = AIOKafkaProducer(
-            **settings.kafka_options,
+            **settings.kafka_options(asynchronous=True),
             acks="all",
-            enable_idempotence=True,
-            compression_type="snappy" if compress else None,
-            max_batch_size=_BATCH_BYTES,
+            compression_type=codec if compress and codec != "none" else None,
+            max_batch_size=2 * _BATCH_BYTES,
             request_timeout_ms=patience * 1000,
         )
-        self._unconfirmed: list[asyncio.Future[Any]] = []
+        self._unconfirmed: list[asyncio.Task[None]] = []
 
     async def __aenter__(self) -> Self:
         try:
@@ -44,6 +61,9 @@ class Outbox:
     async def __aexit__(self, *_: object) -> None:
         # Whoever needs the messages calls `confirm`; stopping must not wait for a dead broker.
         await asyncio.wait([asyncio.ensure_future(self._producer.stop())], timeout=3)
+        for delivery in self._unconfirmed:
+            delivery.cancel()
+        await asyncio.gather(*self._unconfirmed, return_exceptions=True)
 
     async def partitions(self, kind: str) -> int:
         try:
@@ -61,28 +81,30 @@ class Outbox:
         self,
         kind: str,
         partition: int,
-        messages: Iterable[bytes | None],
+        messages: Sequence[bytes | None],
         header: str | None = None,
-        not_before: int = 0,
+        too_large: TooLarge | None = None,
     ) -> None:
-        # Retention goes by the record's stamp, so it is now, whenever the event happened.
-        now = max(int(time.time() * 1000), not_before)
-        headers = [(header, b"")] if header else []
-        batch = self._producer.create_batch()
-        for message in messages:
-            while batch.append(key=None, value=message, timestamp=now, headers=headers) is None:
-                await self._submit(batch, kind, partition)
-                batch = self._producer.create_batch()
-        if batch.record_count():
-            await self._submit(batch, kind, partition)
+        route = _Route(self._settings.names.topic(kind), partition, header, too_large)
+        ends = np.cumsum([0, *(len(message or b"") + _RECORD_BYTES for message in messages)])
+        first = 0
+        while first < len(messages):
+            end = int(np.searchsorted(ends, ends[first] + self._batch_bytes, "right")) - 1
+            some = messages[first : max(end, first + 1)]
+            self._forget_confirmed()
+            sent = await self._submit(some, route)
+            self._unconfirmed.append(asyncio.create_task(self._deliver(sent, some, route)))
+            first += len(some)
 
     async def send_events(
-        self, layout: Layout, partition: int, events: pl.DataFrame, header: str | None = None
+        self,
+        layout: Layout,
+        partition: int,
+        events: pl.DataFrame,
+        header: str | None = None,
+        too_large: TooLarge | None = None,
     ) -> None:
-        # The clock of a producer may be ahead of ours, and a copy must be as valid as its original.
-        latest = events.select(pl.max_horizontal("time", "updated_at").max()).item()
-        not_before = -((MAX_TIME_AHEAD - latest) // 1000)
-        await self.send(layout.name, partition, encode(layout, events), header, not_before)
+        await self.send(layout.name, partition, encode(layout, events), header, too_large)
 
     async def confirm(self) -> None:
         """Return once every replica in sync has all that was sent before this call."""
@@ -91,20 +113,43 @@ class Outbox:
             raise self._failure(f"no answer in {self._patience} s")
         self._forget_confirmed()
 
-    async def _submit(self, batch: Any, kind: str, partition: int) -> None:
-        self._forget_confirmed()
-        topic = self._settings.names.topic(kind)
+    async def _submit(self, messages: Sequence[bytes | None], route: _Route) -> Any:
+        now, headers = int(time.time() * 1000), [(route.header, b"")] if route.header else []
+        batch = self._producer.create_batch()
+        for message in messages:
+            batch.append(key=None, value=message, timestamp=now, headers=headers)
+        assert batch.record_count() == len(messages)
         try:
-            sent = await self._producer.send_batch(batch, topic, partition=partition)
+            return await self._producer.send_batch(batch, route.topic, partition=route.partition)
         except KafkaError as error:
             raise self._failure(error) from None
-        self._unconfirmed.append(sent)
+
+    async def _deliver(self, sent: Any, messages: Sequence[bytes | None], route: _Route) -> None:
+        try:
+            await sent
+        except (MessageSizeTooLargeError, RecordListTooLargeError):
+            size, half = sum(len(message or b"") for message in messages), len(messages) // 2
+            if half:
+                self._batch_bytes = min(self._batch_bytes, size)
+                parts = [messages[:half], messages[half:]]
+            elif route.too_large:
+                smaller = await route.too_large(messages[0] or b"")
+                parts = [[smaller]] if smaller else []
+            else:
+                raise ReputedError(
+                    f"Kafka at {self._settings.kafka} refuses a message of {size:,} bytes, though "
+                    f"it may have taken others. Raise max.message.bytes on {route.topic}."
+                ) from None
+            for part in parts:
+                await self._deliver(await self._submit(part, route), part, route)
+        except KafkaError as error:
+            raise self._failure(error) from None
 
     def _forget_confirmed(self) -> None:
-        for sent in self._unconfirmed:
-            if sent.done() and (error := sent.exception()):
-                raise self._failure(error)
-        self._unconfirmed = [sent for sent in self._unconfirmed if not sent.done()]
+        for delivery in self._unconfirmed:
+            if delivery.done():
+                delivery.result()
+        self._unconfirmed = [delivery for delivery in self._unconfirmed if not delivery.done()]
 
     def _failure(self, cause: object) -> UnavailableError:
         return UnavailableError(

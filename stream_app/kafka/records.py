@@ -38,7 +38,9 @@ class Records:
 
     end: int
     offsets: Ints
-    timestamps: Ints
+    created: Ints
+    appended: Ints
+    """Both as in `Stamps`."""
     is_copy: Flags
     messages: Messages
 
@@ -70,14 +72,15 @@ def unpack(fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]) -> Re
                 room = (buffer := np.empty(_BATCH_BYTES, np.uint8)).data
                 length = _decompress(flags & _CODEC, batch[_HEADER.size :], room) or 0
             count = max(1, min(count, length // _SMALLEST_RECORD))
-            stamp = (last_time, 0) if flags & _APPEND_TIME else (first_time, 1)
-            rows.append((size, size + length, count, base, *stamp))
+            # A broker that stamps a batch writes its last timestamp, and leaves the producer's.
+            appended = last_time if flags & _APPEND_TIME else -1
+            rows.append((size, size + length, count, base, first_time, appended))
             size, total = size + length, total + count
         end = max(end, base + last + 1)
-    columns = np.empty((5, total), np.int64)
+    columns = np.empty((6, total), np.int64)
     found = _read_records(buffer, np.array(rows, np.int64).reshape(-1, 6), start, columns)
-    offsets, timestamps, is_copy, starts, lengths = columns[:, :found]
-    return Records(end, offsets, timestamps, is_copy > 0, Messages(buffer, starts, lengths))
+    offsets, created, appended, is_copy, starts, lengths = columns[:, :found]
+    return Records(end, offsets, created, appended, is_copy > 0, Messages(buffer, starts, lengths))
 
 
 def _batches(fetched: memoryview) -> Iterator[tuple[memoryview, tuple[int, ...]]]:
@@ -163,9 +166,10 @@ def _read_records(data: Bytes, batches: Ints, first: int, out: Ints) -> int:
             offset = max(offset + 1, first) if is_damaged else base + delta
             if offset >= first:
                 out[0, found] = offset
-                out[1, found] = batches[batch, 4] + batches[batch, 5] * delay
-                out[2, found] = _has_copy_header(data, next_at, end)
-                out[3, found], out[4, found] = start, UNREADABLE if is_damaged else length
+                out[1, found] = created = batches[batch, 4] + delay
+                out[2, found] = created if batches[batch, 5] < 0 else batches[batch, 5]
+                out[3, found] = _has_copy_header(data, next_at, end)
+                out[4, found], out[5, found] = start, UNREADABLE if is_damaged else length
                 found += 1
             if is_damaged:
                 break

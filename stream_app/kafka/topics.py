@@ -1,32 +1,56 @@
 """Create and check the topics."""
 
 import contextlib
+import logging
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kafka import IsolationLevel, KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
-from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.errors import (
+    GroupAuthorizationFailedError,
+    InvalidReplicationFactorError,
+    KafkaError,
+    TopicAlreadyExistsError,
+)
+from pydantic import ValidationError
 
 from reputed.errors import ReputedError, UnavailableError
 from reputed.names import INPUTS, OUTPUTS
+from stream_app.scales import Scales
 from stream_app.settings import Settings
 
 _CONNECT_MILLISECONDS = 8_000
 _REQUEST_MILLISECONDS = 20_000
+# Kafka's default for offset.metadata.max.bytes.
+_NOTE_BYTES = 4096
 NEW_NAMESPACE = (
-    "Save what the checkpoints hold with `reputed export`, and send it to another --namespace "
-    "with any events since."
+    "Save what the checkpoints hold with `reputed export DIR`, start a worker with another "
+    "--namespace, and `reputed send` it each file, with its --topic, and any events since."
 )
+# Retention goes by a record's timestamp. With the producer's, history would be deleted at once.
+_STAMPING = {"message.timestamp.type": "LogAppendTime"}
+# What checkpoints of format 2 and some brokers have in place of a topic's id.
+_NO_IDS = (None, "None", str(uuid.UUID(int=0)))
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Topology:
+    """Which input topics these are, and how many partitions they have."""
+
     partitions: int
     """In a worker, those that are homes to categories. Any added later only forward."""
-    topic_ids: dict[str, str]
-    """By kind of input. A topic that is deleted and made again has a new id."""
+    topic_ids: dict[str, str | None]
+    """By kind of input. A topic that is deleted and made again has a new id, if it has any."""
+
+    def may_be(self, other: "Topology") -> bool:
+        """Whether no id tells the two sets of topics apart."""
+        pairs = ((ours, other.topic_ids.get(kind)) for kind, ours in self.topic_ids.items())
+        return all(ours == theirs or {ours, theirs}.intersection(_NO_IDS) for ours, theirs in pairs)
 
 
 class Extent(NamedTuple):
@@ -40,9 +64,13 @@ class Extent(NamedTuple):
 
 @contextlib.contextmanager
 def admin_client(settings: Settings) -> Iterator[KafkaAdminClient]:
+    options = settings.kafka_options()
+    if tokens := options.get("sasl_oauth_token_provider"):
+        # The client would retry, and then not say why it failed.
+        tokens.token()
     try:
         admin = KafkaAdminClient(
-            **settings.kafka_options,
+            **options,
             bootstrap_timeout_ms=_CONNECT_MILLISECONDS,
             request_timeout_ms=_REQUEST_MILLISECONDS,
         )
@@ -68,22 +96,39 @@ def ensure_topics(settings: Settings) -> Topology:
         partitions = settings.partitions
         if inputs:
             partitions = len(admin.describe_topics(inputs[:1])[0]["partitions"])
-        replicas = settings.replication or min(3, len(admin.describe_cluster()["brokers"]))
+        for kind in (*INPUTS, *OUTPUTS):
+            if names.topic(kind) not in existing:
+                _create(admin, settings, kind, partitions)
+        admin.wait_for_topics([names.topic(kind) for kind in (*INPUTS, *OUTPUTS)])
+        if unsafe := _secure(admin, settings):
+            log.warning(
+                "Kafka does not let us read or change the settings of %s. They must have "
+                "cleanup.policy=delete and message.timestamp.type=LogAppendTime",
+                ", ".join(unsafe),
+            )
+        return _topology(admin, settings)
+
+
+def _create(admin: KafkaAdminClient, settings: Settings, kind: str, partitions: int) -> None:
+    # Trying is simpler than counting the brokers, which kafka-python cannot do on Kafka 3.6.
+    choices = [settings.replication] if settings.replication else [3, 2, 1]
+    for replicas in choices:
         configs = {
             "cleanup.policy": "delete",
             "retention.ms": str(settings.retention_days * 86_400_000),
-            "min.insync.replicas": str(min(2, max(1, replicas - 1))),
+            "min.insync.replicas": str(max(1, min(2, replicas - 1))),
         }
-        for kind in (*INPUTS, *OUTPUTS):
-            if names.topic(kind) not in existing:
-                count = partitions if kind in INPUTS else 1
-                topic = {"num_partitions": count, "replication_factor": replicas}
-                # Another worker may be creating it at this moment.
-                with contextlib.suppress(TopicAlreadyExistsError):
-                    admin.create_topics({names.topic(kind): {**topic, "configs": configs}})
-        admin.wait_for_topics([names.topic(kind) for kind in (*INPUTS, *OUTPUTS)])
-        _refuse_compaction(admin, inputs)
-        return _topology(admin, settings)
+        topic = {"num_partitions": 1, "replication_factor": replicas, "configs": configs}
+        if kind in INPUTS:
+            topic |= {"num_partitions": partitions, "configs": configs | _STAMPING}
+        try:
+            # Another worker may be creating it at this moment.
+            with contextlib.suppress(TopicAlreadyExistsError):
+                admin.create_topics({settings.names.topic(kind): topic})
+            return
+        except InvalidReplicationFactorError:
+            if replicas == choices[-1]:
+                raise
 
 
 def read_topology(settings: Settings) -> Topology:
@@ -93,9 +138,24 @@ def read_topology(settings: Settings) -> Topology:
 
 def check_unchanged(settings: Settings, topology: Topology) -> None:
     with admin_client(settings) as admin:
-        if _topology(admin, settings).topic_ids != topology.topic_ids:
+        if not _topology(admin, settings).may_be(topology):
             raise ReputedError(f"An input topic was deleted and made again. {NEW_NAMESPACE}")
-        _refuse_compaction(admin, [settings.names.topic(kind) for kind in INPUTS])
+        _secure(admin, settings)
+
+
+def scales_note(settings: Settings) -> str:
+    """What workers commit beside their offsets, so that a sender needs only Kafka to learn it."""
+    note = Scales(scale=settings.scale, scales=settings.scales).model_dump_json()
+    return note if len(note.encode()) <= _NOTE_BYTES else ""
+
+
+def workers_scales(settings: Settings) -> Scales | None:
+    """As noted beside their offsets. None if no worker has run, or we may not ask."""
+    with admin_client(settings) as admin, contextlib.suppress(GroupAuthorizationFailedError):
+        for _, committed in sorted(_group_offsets(admin, settings).items()):
+            with contextlib.suppress(ValidationError):
+                return Scales.model_validate_json(committed.metadata or "")
+    return None
 
 
 def extents(settings: Settings, partitions: list[int]) -> dict[tuple[str, int], Extent]:
@@ -112,9 +172,13 @@ def extents(settings: Settings, partitions: list[int]) -> dict[tuple[str, int], 
             )
             for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
         )
-        group = admin.list_group_offsets(settings.namespace)[settings.namespace]
+        group = _group_offsets(admin, settings)
     read = {place for place, committed in group.items() if committed.offset > 0}
     return {key: Extent(first[p].offset, end[p].offset, p in read) for key, p in places.items()}
+
+
+def _group_offsets(admin: KafkaAdminClient, settings: Settings) -> dict[Any, Any]:
+    return dict(admin.list_group_offsets(settings.namespace)[settings.namespace])
 
 
 def _topology(admin: KafkaAdminClient, settings: Settings) -> Topology:
@@ -132,16 +196,29 @@ def _topology(admin: KafkaAdminClient, settings: Settings) -> Topology:
             "Add partitions to the smaller ones."
         )
     ids = {settings.names.kind(topic["name"]): str(topic.get("topic_id")) for topic in topics}
-    return Topology(max(counts.values()), ids)
+    known = {kind: None if name in _NO_IDS else name for kind, name in ids.items()}
+    return Topology(max(counts.values()), known)
 
 
-def _refuse_compaction(admin: KafkaAdminClient, topics: list[str]) -> None:
-    if not topics:
-        return
+def _secure(admin: KafkaAdminClient, settings: Settings) -> list[str]:
+    """Refuse compacted input topics, and have the broker stamp their records. Return those that
+    the ACLs keep us from making sure of."""
+    topics = [settings.names.topic(kind) for kind in INPUTS]
     resources = [ConfigResource(ConfigResourceType.TOPIC, topic) for topic in topics]
-    for topic, configs in admin.describe_configs(resources, config_filter="all")["topic"].items():
-        if "compact" in configs["cleanup.policy"]["value"]:
+    described, unsafe = admin.describe_configs(resources, config_filter="all")["topic"], []
+    for topic in topics:
+        configs = {name: config["value"] for name, config in described[topic].items()}
+        if "compact" in configs.get("cleanup.policy", ""):
             raise ReputedError(
                 f"{topic} is compacted, so Kafka would drop events that share a key. "
                 "Set its cleanup.policy to delete."
             )
+        if not configs:
+            unsafe.append(topic)
+        elif not _STAMPING.items() <= configs.items():
+            change = ConfigResource(ConfigResourceType.TOPIC, topic, _STAMPING)
+            if admin.alter_configs([change], raise_on_unknown=False)["topic"][topic] == "OK":
+                log.info("Set message.timestamp.type=LogAppendTime on %s", topic)
+            else:
+                unsafe.append(topic)
+    return unsafe

@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from importlib import resources
 from pathlib import Path
 
@@ -33,12 +34,13 @@ class Programs:
     classpath: str
 
 
-def install_programs() -> Programs:
+def install_programs(pins: str | None = None) -> Programs:
+    """`pins` lists the jars of another Kafka than ours."""
     cache = platformdirs.user_cache_path("reputed", ensure_exists=True)
-    pins = resources.files(__package__).joinpath("kafka_jars.txt").read_text()
+    pins = pins or resources.files(__package__).joinpath("kafka_jars.txt").read_text()
     with (cache / "install.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        jars = _once(cache, "Kafka", pins, lambda folder: _fetch_jars(folder, pins))
+        jars = _once(cache, "Kafka", pins, partial(_fetch_jars, pins=pins))
         prefix = _once(cache, "Java and Redis", str(_PACKAGES), _fetch_packages)
     return Programs(prefix / "bin" / "java", prefix / "bin" / "redis-server", str(jars / "*"))
 

@@ -2,23 +2,20 @@
 
 import base64
 import contextlib
-import fcntl
 import json
 import socket
 import subprocess
-import time
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from reputed.errors import ReputedError
-from stream_app.local.install import install_programs
+from stream_app.local.children import Child
+from stream_app.local.install import Programs, install_programs
 from stream_app.progress import progress
 
 LOOPBACK = "127.0.0.1"
-_START_SECONDS = 120
-_STOP_SECONDS = 30
 
 
 def free_port(wanted: int = 0) -> int:
@@ -34,63 +31,6 @@ def free_port(wanted: int = 0) -> int:
         return int(probe.getsockname()[1])
 
 
-@dataclass
-class Child:
-    """A program that we run, with its output in a log file."""
-
-    name: str
-    command: list[str]
-    log: Path
-    ready_mark: str
-    environment: dict[str, str] | None = None
-    inherits: tuple[int, ...] = ()
-    """File descriptors."""
-    _process: subprocess.Popen[bytes] | None = field(default=None, init=False)
-
-    @property
-    def pid(self) -> int | None:
-        """None unless it is running."""
-        return self._process.pid if self._process and self._process.poll() is None else None
-
-    def start(self) -> None:
-        with self.log.open("wb") as log:
-            # In a session of its own, Ctrl-C reaches only us, and we stop things in order.
-            self._process = subprocess.Popen(
-                self.command,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env=self.environment,
-                pass_fds=self.inherits,
-                start_new_session=True,
-            )
-
-    def wait_until_ready(self) -> None:
-        deadline = time.monotonic() + _START_SECONDS
-        with progress(f"Starting {self.name}"):
-            while self.ready_mark not in self.log.read_text(errors="replace"):
-                self.check()
-                if time.monotonic() > deadline:
-                    raise ReputedError(f"Gave up waiting for {self.name} to start. See {self.log}.")
-                time.sleep(0.05)
-
-    def check(self) -> None:
-        if self._process and self._process.poll() is not None:
-            lines = self.log.read_text(errors="replace").splitlines()
-            last = [line for line in lines if line and not line[0].isspace()][-1:]
-            raise ReputedError(f"Lost {self.name}: {''.join(last)[:500]} See {self.log}.")
-
-    def stop(self, kill: bool = False) -> None:
-        if self._process:
-            if not kill:
-                self._process.terminate()
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    self._process.wait(_STOP_SECONDS)
-            self._process.kill()
-            self._process.wait()
-            self._process = None
-
-
 @dataclass(frozen=True)
 class Servers:
     kafka_address: str
@@ -102,20 +42,10 @@ class Servers:
 @contextlib.contextmanager
 def local_servers(directory: Path, kafka_port: int = 0, redis_port: int = 0) -> Iterator[Servers]:
     directory = directory.resolve()
-    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
-        try:
-            lock = stack.enter_context((directory / "lock").open("w"))
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise ReputedError(
-                f"Another `reputed up`, or servers that it left running, are using {directory}."
-            ) from None
         kafka_port, redis_port = free_port(kafka_port), free_port(redis_port)
         children = kafka_node(directory, kafka_port), redis_server(directory, redis_port)
         for child in children:
-            # If we are killed, the lock lasts as long as the servers that use the directory.
-            child.inherits = (lock.fileno(),)
             stack.callback(child.stop)
             child.start()
         for child in children:
@@ -134,9 +64,13 @@ def redis_server(directory: Path, port: int, *more: str) -> Child:
 
 
 def kafka_node(
-    directory: Path, port: int, changes: dict[str, object] | None = None, cluster: str | None = None
+    directory: Path,
+    port: int,
+    changes: dict[str, object] | None = None,
+    cluster: str | None = None,
+    programs: Programs | None = None,
 ) -> Child:
-    programs = install_programs()
+    programs = programs or install_programs()
     directory.mkdir(parents=True, exist_ok=True)
     data, controller = directory / "kafka", f"{LOOPBACK}:{free_port()}"
     properties = {

@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import platformdirs
 from pydantic import SecretStr
 
 from stream_app.api.listener import API_READY, listen, url_of
 from stream_app.kafka.topics import ensure_topics
-from stream_app.local.servers import LOOPBACK, Child, local_servers
+from stream_app.local.children import Child, occupy
+from stream_app.local.servers import LOOPBACK, local_servers
 from stream_app.settings import Settings
 
 WORKER_READY = "worker ready"
@@ -31,11 +33,16 @@ class Stack:
             child.check()
 
 
+def usual_directory() -> Path:
+    return platformdirs.user_data_path("reputed") / "local"
+
+
 @contextlib.contextmanager
 def local_stack(
     settings: Settings, directory: Path, kafka_port: int, redis_port: int, with_worker: bool
 ) -> Iterator[Stack]:
     with contextlib.ExitStack() as stack:
+        stack.enter_context(occupy(directory))
         listener = stack.enter_context(listen(settings, or_any_port=True)) if with_worker else None
         servers = stack.enter_context(local_servers(directory, kafka_port, redis_port))
         local = {"kafka": servers.kafka_address, "redis": SecretStr(servers.redis_url)}

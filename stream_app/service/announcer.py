@@ -1,42 +1,44 @@
-"""Grade changes and alerts. Kafka has each before Redis shows it, so a crash repeats one rather
-than losing it."""
+"""Grade changes, which are announced at least once, and only if they were to be published.
+
+Each is first noted in its category's `meta`, through the fence, then sent to Kafka, and then shown
+with its grade. A new owner announces what it finds noted, under the same ids. So a worker that was
+frozen at any step can only repeat a change.
+"""
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections import defaultdict
 from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
+from pydantic import TypeAdapter
 from redis.asyncio import Redis
 
-from reputed.results import Alert, GradeChange
+from reputed.names import Names
+from reputed.results import GradeChange
 from stream_app.engine.columns import Columns
-from stream_app.engine.findings import Found
 from stream_app.engine.ledger import RULING_TOUCHES, Ledger
 from stream_app.engine.records import Graded
 from stream_app.kafka.outbox import Outbox
-from stream_app.settings import Settings
+from stream_app.service.changes import Write, assignments
+from stream_app.service.fence import ANNOUNCING, Command
 from workers.arrays import Flags
 
 HISTORY_LENGTH = 20
-_LISTED_ALERTS = 1_000
-# Of what is found in loaded history, or was there before a restart, only this much is news.
-_NEWS_DAYS = 90
 _UNGRADED = 0
 _SETTINGS_CHANGED = -1
+_CHANGES = TypeAdapter(list[GradeChange])
+
+ByCategory = dict[int, list[GradeChange]]
 
 
 class Announcer:
-    def __init__(self, redis: Redis, outputs: Outbox, settings: Settings, ledger: Ledger) -> None:
-        self._redis, self._outputs, self._names, self._ledger = (
-            redis,
-            outputs,
-            settings.names,
-            ledger,
-        )
+    """Knows the grade that was last published for each service, and so what has changed."""
+
+    def __init__(self, redis: Redis, outputs: Outbox, names: Names, ledger: Ledger) -> None:
+        self._redis, self._outputs, self._names, self._ledger = redis, outputs, names, ledger
         self._published = Columns(grade=(np.int8, _UNGRADED), touches=(np.int64, 0))
-        self._alerted: set[str] = set()
 
     def resume(self, records: pl.DataFrame, shown: pl.Series, same_settings: bool) -> None:
         """Carry on from the JSON that Redis shows in place of each of one category's records."""
@@ -49,43 +51,63 @@ class Announcer:
             records["touches"].to_numpy() - rated_since if same_settings else _SETTINGS_CHANGED
         )
 
-    async def alert(self, graded: Graded, catching_up: Flags) -> None:
-        """A category that is `catching_up` announces no old finding."""
-        if graded.found and (alerts := list(self._alerts(graded, catching_up))):
-            await self._send("alerts", alerts)
-            await self._redis.lpush(self._names.alerts, *alerts[-_LISTED_ALERTS:])
-            await self._redis.ltrim(self._names.alerts, 0, _LISTED_ALERTS - 1)
+    def resume_noted(self, code: int, noted: str) -> list[GradeChange]:
+        """After `resume`: the changes that the last owner noted count as published."""
+        changes = _CHANGES.validate_json(noted)
+        names = pl.Series([change.service_id for change in changes], dtype=pl.String)
+        services = self._ledger.services.find(np.full(len(names), code), names)
+        self._published.grow_to(len(self._ledger.services))
+        grades = np.array([change.grade for change in changes])
+        self._published["grade"][services[services >= 0]] = grades[services >= 0]
+        return changes
 
-    async def announce_changes(self, graded: Graded, quiet: Flags) -> list[tuple[int, str, str]]:
-        """Return the histories to store, each with its category's code and its service's id.
-
-        A category that is `quiet` announces none.
-        """
+    async def changes(self, graded: Graded, quiet: Flags) -> ByCategory:
+        """A category that is `quiet` has none."""
         self._published.grow_to(len(self._ledger.services))
         changed = self._changed(graded)
         changed = changed.filter(~quiet[changed["code"].to_numpy()])
-        pipeline = self._redis.pipeline(transaction=False)
-        for category, service in changed["category", "service_id"].iter_rows():
-            pipeline.hget(self._names.key(category, "history"), service)
-        changes, histories = [], []
-        for row, stored in zip(
-            changed.iter_rows(named=True), await pipeline.execute(), strict=True
-        ):
-            history = json.loads(stored or "[]")
+        histories = await self._histories(changed["category", "service_id"].rows())
+        changes = defaultdict(list)
+        for row, history in zip(changed.iter_rows(named=True), histories, strict=True):
             # The entry before is part of the id, so the same change made twice has two.
             which = [row[name] for name in ("category", "service_id", "previous", "grade", "as_of")]
-            name = _id(*which, *(entry["id"] for entry in history[:1]))
+            name = announcement_id(*which, *(entry["id"] for entry in history[:1]))
             change = GradeChange.model_validate(row | {"id": name, "time": datetime.now(UTC)})
-            changes.append(change.model_dump_json().encode())
-            history = [change.model_dump(mode="json"), *history][:HISTORY_LENGTH]
-            histories.append((row["code"], row["service_id"], json.dumps(history)))
-        await self._send("grade-changes", changes)
-        return histories
+            changes[row["code"]].append(change)
+        return changes
 
-    async def _send(self, kind: str, messages: list[bytes]) -> None:
-        if messages:
-            await self._outputs.send(kind, 0, messages)
-            await self._outputs.confirm()
+    def notes(self, changes: ByCategory) -> list[Write]:
+        return [
+            (code, [Command("HSET", "meta", [ANNOUNCING, _CHANGES.dump_json(some)])])
+            for code, some in changes.items()
+        ]
+
+    async def announce(self, changes: ByCategory) -> list[Write]:
+        """Send changes that are noted. Return the writes that put them in the histories and take
+        the notes away, which must not go before the grades."""
+        if not (flat := [change for some in changes.values() for change in some]):
+            return []
+        await self._outputs.send("grade-changes", 0, [c.model_dump_json().encode() for c in flat])
+        await self._outputs.confirm()
+        histories = await self._histories([(c.category, c.service_id) for c in flat])
+        entries = [
+            json.dumps(
+                [change.model_dump(mode="json"), *(e for e in history if e["id"] != change.id)][
+                    :HISTORY_LENGTH
+                ]
+            )
+            for change, history in zip(flat, histories, strict=True)
+        ]
+        codes = np.repeat(list(changes), [len(some) for some in changes.values()])
+        names = pl.Series([change.service_id for change in flat])
+        done = [(code, [Command("HDEL", "meta", [ANNOUNCING])]) for code in changes]
+        return [*assignments("history", codes, names, pl.Series(entries)), *done]
+
+    async def _histories(self, services: list[tuple[str, str]]) -> list[list[dict[str, object]]]:
+        pipeline = self._redis.pipeline(transaction=False)
+        for category, service in services:
+            pipeline.hget(self._names.key(category, "history"), service)
+        return [json.loads(stored or "[]") for stored in await pipeline.execute()]
 
     def _changed(self, graded: Graded) -> pl.DataFrame:
         records, published = graded.records, self._published
@@ -103,25 +125,6 @@ class Announcer:
         )
         return records.filter(moved).with_columns(previous=previous[moved], cause=cause)
 
-    def _alerts(self, graded: Graded, catching_up: Flags) -> Iterator[bytes]:
-        notable = graded.records.filter(pl.col("service").is_in([f.service for f in graded.found]))
-        rows = notable.rows_by_key("service", named=True, unique=True)
-        for service, finding, month, age in graded.found:
-            if not (row := rows.get(service)):
-                continue
-            name = _id(row["category"], row["service_id"], finding.kind, finding.direction, month)
-            if name not in self._alerted and not (catching_up[row["code"]] and age > _NEWS_DAYS):
-                average = json.loads(row["explanation"])["average"]
-                alert = Alert.model_validate(row | dict(finding) | {"id": name, "average": average})
-                yield alert.model_dump_json().encode()
-            self._alerted.add(name)
 
-
-def is_recent(found: Found) -> bool:
-    """By the clock. What is undated may be."""
-    day = found.finding.last_day
-    return day is None or (datetime.now(UTC).date() - day).days <= _NEWS_DAYS
-
-
-def _id(*parts: object) -> str:
+def announcement_id(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]

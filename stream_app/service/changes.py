@@ -33,7 +33,7 @@ class Changes:
         for name in _DIGESTS:
             self._digests[name][unknown] = UNKNOWN
 
-    def since_last(self, graded: Graded, histories: list[tuple[int, str, str]]) -> Iterator[Write]:
+    def since_last(self, graded: Graded) -> Iterator[Write]:
         self._digests.grow_to(len(self._services))
         records, ids = graded.records, self._services
         services = records["service"].to_numpy()
@@ -70,9 +70,6 @@ class Changes:
             rows = rows.filter(self._differs("lists", rows["service"].to_numpy(), digest))
             parts = {("HSET", part): [rows["service_id"], rows[part]] for part in _LISTS}
             yield from _writes(rows["code"], parts)
-        if histories:
-            codes, names, entries = map(pl.Series, zip(*sorted(histories), strict=True))
-            yield from _writes(codes, {("HSET", "history"): [names, entries]})
 
     def _differs(self, what: str, services: Ints, hashes: pl.Series) -> Flags:
         digest = hashes.to_numpy() | np.uint64(1)

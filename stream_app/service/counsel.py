@@ -67,9 +67,9 @@ class Counsel:
                 self._fitted[category] = await in_background(job)
                 self.failures.pop(name, None)
             except Exception as error:  # The last recommender stands, and grading goes on.
-                self.failures[name] = f"recommendations: {error}"
+                self.failures[name] = f"recommendations: {type(error).__name__}"
                 self._meter.failures["resegment"] += 1
-                self._timer.fail(category)
+                self._timer.fail([category])
                 log.exception("Cannot fit the recommender of category %r", name)
             del self._to_fit[category]
 
@@ -115,7 +115,8 @@ class Counsel:
             listings.changed_services.update(listings.shops[code].offers)
             listings.changed_attributes.update((code, name) for name in listings.shops[code].values)
         parts = *USER_PARTS, "services", "attributes", "fallbacks"
-        async for code, part, names in self._publisher.scan(categories, parts):
+        async for code, part, fields in self._publisher.scan(categories, parts):
+            names = list(fields)
             if part == "attributes":
                 listings.changed_attributes.update((code, name) for name in names)
                 continue

@@ -14,6 +14,8 @@ from stream_app.kafka.topics import Topology
 from stream_app.settings import Settings
 
 REDIS_FORMAT = 1
+ANNOUNCING = "announcing"
+"""The field of `meta` that has the grade changes on their way to Kafka."""
 
 # KEYS: the category's keys, meta first. ARGV: the token and sequence expected, 1 if we wrote last,
 # then commands, each as its name, its key's number, the count of its arguments, and those. Counting
@@ -49,6 +51,7 @@ class Claim:
     sequence: int
     offsets: dict[str, int]
     settings: str
+    announcing: str | None
     ours: bool = False
 
 
@@ -69,6 +72,7 @@ class Fence:
                 # Offsets in topics that no longer exist can never be reached, and say nothing.
                 json.loads(meta["offsets"]) if meta.get("topics") == self._topics else {},
                 meta.get("settings", ""),
+                meta.get(ANNOUNCING),
             )
             for category, meta in zip(categories, await pipeline.execute(), strict=True)
         ]

@@ -12,7 +12,8 @@ class Meter:
     applied: Counter[str] = field(default_factory=Counter)
     forwarded: Counter[str] = field(default_factory=Counter)
     dead_letters: Counter[str] = field(default_factory=Counter)
-    """These three by kind of input."""
+    outdated: Counter[str] = field(default_factory=Counter)
+    """These four by kind of input."""
     failures: Counter[str] = field(default_factory=Counter)
     """By job."""
     delays: list[int] = field(default_factory=lambda: [0] * (len(DELAY_BOUNDS) + 1))

@@ -15,7 +15,7 @@ from reputed.names import INPUTS
 from stream_app.service.meter import DELAY_BOUNDS
 from stream_app.service.vitals import Vitals
 
-_JOBS = ("refresh", "retrain", "resegment", "lists", "checkpoint")
+_JOBS = ("refresh", "rescore", "publish", "retrain", "resegment", "lists", "checkpoint")
 
 
 class Metrics(Collector):
@@ -28,6 +28,7 @@ class Metrics(Collector):
             ("events", "Events applied at home.", "topic", meter.applied),
             ("forwarded_events", "Events sent on to their home.", "topic", meter.forwarded),
             ("dead_letters", "Messages refused.", "topic", meter.dead_letters),
+            ("outdated_events", "Events that lost to a stored version.", "topic", meter.outdated),
             ("job_failures", "Runs of a periodic job that failed.", "task", meter.failures),
         ):
             counter = CounterMetricFamily(f"reputed_{name}", text, labels=[label])
@@ -43,7 +44,7 @@ class Metrics(Collector):
         )
         oldest = {"checkpoint": vitals.checkpoint_age()}
         for number, partition in vitals.holdings.by_number.items():
-            lag.add_metric([str(number)], partition.lag)
+            lag.add_metric([str(number)], partition.lag.total)
             oldest |= {k: max(v, oldest.get(k, 0)) for k, v in partition.schedule.ages().items()}
         for job, age in oldest.items():
             ages.add_metric([job], age)

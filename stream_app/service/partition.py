@@ -1,13 +1,17 @@
 """One partition number of the input topics, from the moment its checkpoint is loaded."""
 
 import asyncio
+import contextlib
 import logging
 import time
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from itertools import takewhile
 
 from redis.asyncio import Redis
 
+from reputed.connections import REDIS_ERRORS
+from reputed.errors import ReputedError
 from stream_app.codec.layouts import CATALOG, Layout
 from stream_app.engine.erasures import Erasure
 from stream_app.engine.grader import Grader, Refresh
@@ -16,8 +20,10 @@ from stream_app.service.background import in_background
 from stream_app.service.counsel import Counsel
 from stream_app.service.horizon import Horizon
 from stream_app.service.intake import Intake
+from stream_app.service.lag import Lag
 from stream_app.service.loading import Loading
 from stream_app.service.publisher import Publisher
+from stream_app.service.recall import refuse_scores_off_the_scale
 from stream_app.service.receipts import Receipts
 from stream_app.service.schedule import Round, Schedule
 from stream_app.storage.checkpoints import Checkpoints
@@ -38,16 +44,19 @@ class Partition:
         settings, self._intake = intake.settings, intake
         self.checkpoints = Checkpoints(settings, intake.topology, number)
         self._ledger = ledger = self.checkpoints.load()
+        if not settings.has_scale:
+            refuse_scores_off_the_scale(ledger, settings)
         self.offsets = dict(self.checkpoints.manifest.offsets)
         """The next offset to apply, by kind of input."""
-        self.ends = dict(self.offsets)
+        self.lag = Lag(self.offsets)
         self.moved_at = self.saved_at = time.monotonic()
         """When it last applied a fetch or had none to apply, and last had a whole checkpoint."""
         self.held_back_since: float | None = None
         """Since when it has been unable to claim a category."""
         self.failures: dict[str, str] = {}
         """Why the last refresh of a category failed."""
-        self._grader = Grader(ledger, settings, shelf=SharedShelf(open_store(settings, "reviews")))
+        self._shelf = SharedShelf(open_store(settings, "reviews"))
+        self._grader = Grader(ledger, settings, shelf=self._shelf)
         self.horizon, self.schedule = Horizon(settings, number), Schedule(ledger, settings)
         self._publisher = Publisher(redis, intake, ledger, self.horizon.is_reached)
         self.counsel = Counsel(ledger, intake, self._publisher, self.schedule.fits)
@@ -61,31 +70,30 @@ class Partition:
         self._finished: Refresh | None = None
         self._unpublished: Counter[int] = Counter()
 
-    @property
-    def lag(self) -> int:
-        return sum(max(0, self.ends[kind] - offset) for kind, offset in self.offsets.items())
-
     async def consume(self, layout: Layout, fetch: Fetch) -> None:
         """Apply a fetch that starts at or before our offset."""
         if fetch.records.end <= self.offsets[layout.name]:
             return
         events = await self._intake.take(layout, fetch, self.offsets[layout.name])
         if len(events):
-            rows = self._ledger.apply(layout, events)
+            table = self._ledger.tables[layout]
+            outdated, rows = table.outdated, self._ledger.apply(layout, events)
+            self._intake.meter.outdated[layout.name] += table.outdated - outdated
             if layout is not CATALOG:
-                table = self._ledger.tables[layout]
                 rows = rows[table["retracted"][rows] == 0]
                 categories = self._ledger.services.category[table["service_id"][rows]]
                 self._loading.observe(categories, table["time"][rows])
             self._intake.meter.applied[layout.name] += len(events)
-            stamps = fetch.records.timestamps
+            stamps = fetch.records.appended
             self._unpublished[int(stamps[len(stamps) // 2])] += len(events)
-        self.offsets[layout.name], self.ends[layout.name] = fetch.records.end, fetch.high_water
+        self.offsets[layout.name] = fetch.records.end
+        self.lag.note(layout.name, fetch.high_water)
         self.moved_at = time.monotonic()
 
     async def checkpoint(self) -> None:
         started = time.monotonic()
         await self.checkpoints.save(self._ledger, dict(self.offsets), self._intake.confirm)
+        await asyncio.to_thread(self._shelf.sync, self._ledger.category_names[1:])
         self.saved_at = started
 
     async def refresh(self, behind: bool, busy: bool) -> bool:
@@ -99,15 +107,34 @@ class Partition:
         )
         if not plan:
             return False
-        job = self._grader.prepare_refresh(plan.categories, plan.trained, plan.refitted)
-        # A category that is being claimed has nothing fresh in Redis until this is done.
-        refresh = await (asyncio.to_thread if self._to_claim else in_background)(job)
-        self.schedule.ran(plan, refresh, took := time.monotonic() - started)
+        try:
+            job = self._grader.prepare_refresh(plan.categories, plan.trained, plan.refitted)
+            # A category that is being claimed has nothing fresh in Redis until this is done.
+            refresh = await (asyncio.to_thread if self._to_claim else in_background)(job)
+            self.schedule.ran(plan, refresh, took := time.monotonic() - started)
+            self.counsel.learn_from(refresh, plan.refitted)
+        except Exception as error:  # Its last results stand, and it is tried again.
+            self._abandon(plan)
+            self._note_failures("refresh", dict.fromkeys(plan.categories, error))
+            return False
         if took > _SLOW_SECONDS:
             log.info("Refreshed %d categories in %.1f s", len(plan.categories), took)
-        self.counsel.learn_from(refresh, plan.refitted)
         self._round, self._finished = plan, refresh
+        if refresh.training.learned:
+            await asyncio.to_thread(self._share_examples)
         return True
+
+    def _share_examples(self) -> None:
+        # The next checkpoint does this too, and reports any failure.
+        with contextlib.suppress(Exception):
+            if not self._shelf.is_synced and self.checkpoints.is_ours():
+                self._shelf.sync(self._ledger.category_names[1:])
+
+    def _abandon(self, plan: Round) -> None:
+        self.schedule.fail(plan)
+        self._round = self._finished = None
+        for category in plan.categories:
+            self._to_claim.pop(category, None)
 
     @property
     def has_results(self) -> bool:
@@ -121,6 +148,20 @@ class Partition:
     async def publish(self, is_live: bool) -> bool:
         """Take one turn, and say whether there was work. The heartbeat says that grades are
         current, so it stops when events cannot arrive."""
+        try:
+            return await self._publish(is_live)
+        except (*REDIS_ERRORS, ReputedError):
+            raise
+        except Exception as error:  # What Redis lacks is unknown, so all is claimed afresh.
+            affected = {*self._publisher.claims, *(self._round.categories if self._round else ())}
+            self._publisher.claims.clear()
+            if self._round:
+                self._abandon(self._round)
+            self._note_failures("publish", dict.fromkeys(affected, error))
+            await asyncio.sleep(_RECLAIM_SECONDS)
+            return False
+
+    async def _publish(self, is_live: bool) -> bool:
         if self._round and (refresh := self._finished):
             self._finished = None
             for category in refresh.categories:
@@ -133,6 +174,9 @@ class Partition:
         offsets, stamps, self._unpublished = dict(self.offsets), self._unpublished, Counter()
         if rescore := self._grader.prepare_rescore():
             graded = await asyncio.to_thread(rescore)
+            # The next refresh makes up for it.
+            self.schedule.refreshes.fail(graded.failures)
+            self._note_failures("rescore", graded.failures)
             self.counsel.advisor.note(graded)
             await self._publisher.publish(graded, offsets, self._is_loading())
         for stamp, events in stamps.items():
@@ -159,6 +203,7 @@ class Partition:
     def _is_complete(self, erasure: Erasure) -> bool:
         return (
             erasure.count <= self.checkpoints.erasures
+            and self._shelf.is_synced
             and self.counsel.has_published(erasure.users)
             and all(self.schedule.has_shown(*pair) for pair in erasure.changes.items())
         )
@@ -172,12 +217,20 @@ class Partition:
             name = self._ledger.category_names[category]
             if category in refresh.training.categories or not self._ledger.profiled[category]:
                 self.failures.pop(name, None)
-            if error := refresh.failures.get(category) or refresh.training.failures.get(category):
-                self.failures[name] = str(error)
-                job = "refresh" if category in refresh.failures else "retrain"
-                self._intake.meter.failures[job] += 1
-                cause = None if isinstance(error, TooLargeError) else error
-                log.error("Cannot %s category %r: %s", job, name, error, exc_info=cause)
+        self._note_failures("refresh", refresh.failures)
+        self._note_failures("retrain", refresh.training.failures)
+
+    def _note_failures(self, job: str, failures: Mapping[int, Exception]) -> None:
+        names = defaultdict(list)
+        for category, error in failures.items():
+            names[error].append(name := self._ledger.category_names[category])
+            is_expected = isinstance(error, TooLargeError)
+            # Other messages may quote a user, and these go to Redis.
+            self.failures[name] = str(error) if is_expected else f"{job}: {type(error).__name__}"
+        for error, some in names.items():
+            self._intake.meter.failures[job] += 1
+            cause = None if isinstance(error, TooLargeError) else error
+            log.error("Cannot %s the categories %r: %s", job, some[:10], error, exc_info=cause)
 
     async def _find_claimable(self) -> None:
         ledger, now = self._ledger, time.monotonic()

@@ -10,6 +10,7 @@ import contextlib
 import json
 import logging
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from dataclasses import replace
 
@@ -21,7 +22,8 @@ from stream_app.engine.grader import Refresh
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.records import Graded
 from stream_app.engine.summaries import summaries
-from stream_app.service.announcer import Announcer, is_recent
+from stream_app.service.alerts import Alerts, is_recent
+from stream_app.service.announcer import Announcer, ByCategory
 from stream_app.service.borders import Borders
 from stream_app.service.changes import Changes, Write, removals
 from stream_app.service.fence import Claim, Command, Fence
@@ -48,7 +50,8 @@ class Publisher:
         self._may_fill = may_fill
         self._redis, self._settings, self._ledger = redis, intake.settings, ledger
         self._fence = Fence(redis, intake.settings, intake.topology)
-        self._announcer = Announcer(redis, intake.outputs, intake.settings, ledger)
+        self._announcer = Announcer(redis, intake.outputs, intake.settings.names, ledger)
+        self._alerts = Alerts(redis, intake.outputs, intake.settings.names, ledger)
         self._changes = Changes(ledger.services)
         self._borders = Borders(ledger.services)
         self.claims: dict[int, Claim] = {}
@@ -93,7 +96,7 @@ class Publisher:
         unclaimed = [code for code in refreshed if code not in self.claims]
         with self._or_give_up(refreshed):
             if unclaimed:
-                await self._write(await self._claim(unclaimed, refresh.graded, offsets), offsets)
+                await self._claim(unclaimed, refresh.graded, offsets)
             await self._summarise(refresh, [c for c in refreshed if c in self.claims], offsets)
         catching_up = loading.copy()
         catching_up[unclaimed] = True
@@ -105,7 +108,7 @@ class Publisher:
         ]
         with self._or_give_up(refreshed):
             ours = replace(self._ours(refresh.graded), found=found)
-            await self._announcer.alert(ours, catching_up)
+            await self._alert(ours, catching_up, True, set(unclaimed))
         return self._borders.move(refresh, refreshed)
 
     async def _summarise(self, refresh: Refresh, codes: list[int], offsets: dict[str, int]) -> None:
@@ -126,10 +129,23 @@ class Publisher:
         # While history loads, the last refresh's parameters are too stale to raise an alarm.
         news = [found for found in graded.found if not loading[category[found.service]]]
         with self._or_give_up(np.unique(category[graded.asked]).tolist()):
-            await self._announcer.alert(replace(graded, found=news), loading)
-            histories = await self._announcer.announce_changes(graded, loading)
-            writes = [*self._borders.writes(graded), *self._changes.since_last(graded, histories)]
+            await self._alert(replace(graded, found=news), loading, False, set())
+            changes = await self._announcer.changes(graded, loading)
+            await self._write(self._announcer.notes(changes), offsets)
+            histories = await self._announcer.announce(self._still_ours(changes))
+            writes = [*self._borders.writes(graded), *self._changes.since_last(graded), *histories]
             await self._write(writes, offsets)
+
+    async def _alert(
+        self, graded: Graded, catching_up: Flags, is_refresh: bool, taken: set[int]
+    ) -> None:
+        if graded.found and (news := self._alerts.news(graded, catching_up, is_refresh, taken)):
+            # This tests the fence, so that a worker that was frozen raises none.
+            await self._write([(code, []) for code in {entry[0] for entry in news}], {})
+            await self._alerts.announce([entry for entry in news if entry[0] in self.claims])
+
+    def _still_ours(self, changes: ByCategory) -> ByCategory:
+        return {code: some for code, some in changes.items() if code in self.claims}
 
     def _ours(self, graded: Graded) -> Graded:
         ours = self.ours()[self._ledger.services.category]
@@ -157,8 +173,12 @@ class Publisher:
         self._unchecked = waiting[_BEATS:]
         self._suspicious &= bool(self._unchecked)
         await self._write([(code, []) for code in {*by_size[:_BEATS], *waiting[:_BEATS]}], {})
+        if self.claims:
+            await self._alerts.check()
 
     async def _write(self, writes: list[Write], offsets: dict[str, int]) -> None:
+        if not writes:
+            return
         async with self._writing:
             fenced = [(self.claims[code], some) for code, some in writes if code in self.claims]
             if refused := await self._fence.write(fenced, offsets):
@@ -189,8 +209,8 @@ class Publisher:
 
     async def scan(
         self, categories: list[int], parts: Collection[str]
-    ) -> AsyncIterator[tuple[int, str, list[str]]]:
-        """The fields that these hashes have in Redis, some at a time."""
+    ) -> AsyncIterator[tuple[int, str, dict[str, str]]]:
+        """What these hashes have in Redis, some at a time, so that lookups go on between."""
         cursors = [(code, part, 0) for code in categories for part in parts]
         with self._or_give_up(categories):
             while asked := cursors[-_WRITES_PER_TRIP:]:
@@ -204,35 +224,45 @@ class Publisher:
                     if cursor:
                         cursors.append((code, part, cursor))
                     if found:
-                        yield code, part, list(found)
+                        yield code, part, found
 
-    async def _claim(
-        self, categories: list[int], graded: Graded, offsets: dict[str, int]
-    ) -> list[Write]:
-        """Return the writes that install our tokens and remove services we do not have."""
-        names, claims = self._settings.names, await self.claimable(categories, offsets)
-        pipeline = self._redis.pipeline(transaction=False)
-        for claim in claims.values():
-            pipeline.sadd(names.categories, claim.category)
-            pipeline.hgetall(names.key(claim.category, "grades"))
-        all_shown = (await pipeline.execute())[1::2]
-        ids = self._ledger.services
-        by_category = graded.records.partition_by("code", as_dict=True) if any(all_shown) else {}
-        writes: list[Write] = []
-        for (code, claim), shown in zip(claims.items(), all_shown, strict=True):
-            writes.append((code, []))
-            if shown:
-                records = by_category.get((code,), graded.records.clear())
-                same_settings = claim.settings == self._settings.fingerprint(claim.category)
-                before = pl.Series([shown.get(s) for s in records["service_id"]], dtype=pl.String)
-                self._announcer.resume(records, before, same_settings)
-                self._borders.resume(records["service"].to_numpy(), before)
-                standing = (ids.category == code) & (self._ledger.standing > 0)
-                # Those that came after the refresh froze are about to be rescored.
-                standing[graded.asked] = False
-                ours = {*records["service_id"], *ids.names(np.flatnonzero(standing))}
-                writes += removals(code, list(shown.keys() - ours))
+    async def _claim(self, categories: list[int], graded: Graded, offsets: dict[str, int]) -> None:
+        """Install our tokens, remove services that we do not have, and finish any announcing."""
+        if not (claims := await self.claimable(categories, offsets)):
+            return
+        names = (claim.category for claim in claims.values())
+        await self._redis.sadd(self._settings.names.categories, *names)
+        all_shown: dict[int, dict[str, str]] = defaultdict(dict)
+        async for code, _, some in self.scan(list(claims), ["grades"]):
+            all_shown[code] |= some
+        by_category = graded.records.partition_by("code", as_dict=True) if all_shown else {}
+        writes: list[Write] = [(code, []) for code in claims]
+        for code, shown in all_shown.items():
+            records = by_category.get((code,), graded.records.clear())
+            writes += self._resume(code, claims[code], shown, records, graded.asked)
+        noted = {
+            code: self._announcer.resume_noted(code, claim.announcing)
+            for code, claim in claims.items()
+            if claim.announcing
+        }
         self.claims |= claims
         self._fresh_claims.update(claims)
         self._changes.forget(list(claims))
-        return writes
+        await self._write(writes, offsets)
+        await self._write(await self._announcer.announce(self._still_ours(noted)), offsets)
+        await self._alerts.mend()
+
+    def _resume(
+        self, code: int, claim: Claim, shown: dict[str, str], records: pl.DataFrame, asked: Ints
+    ) -> Iterator[Write]:
+        """Carry on from the grades that Redis shows, and return the removals of all others."""
+        ids = self._ledger.services
+        same_settings = claim.settings == self._settings.fingerprint(claim.category)
+        before = pl.Series([shown.get(s) for s in records["service_id"]], dtype=pl.String)
+        self._announcer.resume(records, before, same_settings)
+        self._borders.resume(records["service"].to_numpy(), before)
+        standing = (ids.category == code) & (self._ledger.standing > 0)
+        # Those that came after the refresh froze are about to be rescored.
+        standing[asked] = False
+        ours = {*records["service_id"], *ids.names(np.flatnonzero(standing))}
+        return removals(code, list(shown.keys() - ours))

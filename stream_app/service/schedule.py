@@ -76,14 +76,17 @@ class Schedule:
     def ran(self, plan: Round, refresh: Refresh, seconds: float) -> None:
         # Refreshes take at most half the time, however short their interval.
         self._rested_at = time.monotonic() + seconds
-        failed = {*refresh.failures, *refresh.training.failures}
-        for timer, codes in (
-            (self.refreshes, refresh.failures),
-            (self.trainings, failed.intersection(plan.trained)),
-            (self.fits, failed.intersection(plan.refitted)),
-        ):
-            for code in codes:
-                timer.fail(code)
+        self.refreshes.fail(refresh.failures)
+        self._fail_models(plan, {*refresh.failures, *refresh.training.failures})
+
+    def fail(self, plan: Round) -> None:
+        """Nothing of the round can be relied on."""
+        self.refreshes.fail(plan.categories)
+        self._fail_models(plan, set(plan.categories))
+
+    def _fail_models(self, plan: Round, failed: set[int]) -> None:
+        self.trainings.fail(failed.intersection(plan.trained))
+        self.fits.fail(failed.intersection(plan.refitted))
 
     def finish(self, plan: Round) -> None:
         self.refreshes.finish(plan.categories)

@@ -1,6 +1,7 @@
 """When a periodic job is due for each category."""
 
 import time
+from collections.abc import Collection
 
 import numpy as np
 
@@ -13,9 +14,16 @@ _OUTGROWN_SECONDS = 1.0
 
 
 class Timer:
+    """Knows, for each category, what the job last ran on and what of that is published."""
+
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._last = Columns(at=(np.float64, -np.inf), changes=(np.int64, 0), shown=(np.int64, 0))
+        self._last = Columns(
+            at=(np.float64, -np.inf),
+            changes=(np.int64, 0),
+            shown=(np.int64, 0),
+            failed=(np.bool_, False),
+        )
         self._made = time.monotonic()
 
     def has_elapsed(self, categories: int) -> Flags:
@@ -24,7 +32,7 @@ class Timer:
 
     def has_changed(self, changes: Ints) -> Flags:
         self._last.grow_to(len(changes))
-        changed: Flags = changes > self._last["changes"]
+        changed: Flags = (changes > self._last["changes"]) | self._last["failed"]
         return changed
 
     def is_due(self, changes: Ints, hurry: Flags | bool, behind: bool) -> Flags:
@@ -34,21 +42,24 @@ class Timer:
         early = (hurry | (new > _OUTGROWN * self._last["changes"])) & (age >= _OUTGROWN_SECONDS)
         if behind:
             age = np.minimum(age, time.monotonic() - self._made)
-        due: Flags = ((new > 0) & (age >= self._seconds)) | (early & (not behind))
+        due: Flags = (self.has_changed(changes) & (age >= self._seconds)) | (early & (not behind))
         return due
 
     def restart(self, categories: list[int], changes: Ints) -> None:
         self._last.grow_to(len(changes))
         self._last["at"][categories] = time.monotonic()
         self._last["changes"][categories] = changes[categories]
+        self._last["failed"][categories] = False
 
     def finish(self, categories: list[int]) -> None:
-        """The results of their last run are out."""
-        self._last["shown"][categories] = self._last["changes"][categories]
+        """The results of their last run are out, unless it failed."""
+        done = np.array(categories, np.int64)[~self._last["failed"][categories]]
+        self._last["shown"][done] = self._last["changes"][done]
 
-    def fail(self, category: int) -> None:
-        """It is due again after the interval, though nothing more may change."""
-        self._last["changes"][category] -= 1
+    def fail(self, categories: Collection[int]) -> None:
+        """They are due again after the interval, though nothing more may change."""
+        self._last.grow_to(max(categories, default=-1) + 1)
+        self._last["failed"][list(categories)] = True
 
     def has_shown(self, category: int, changes: int) -> bool:
         self._last.grow_to(category + 1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import psutil
 
 from reputed.results import WorkerStatus
+from stream_app.service.dead_letters import DeadLetters
 from stream_app.service.holdings import Holdings
 from stream_app.service.meter import Meter
 
@@ -19,6 +20,7 @@ _LISTED = 20
 class Vitals:
     holdings: Holdings
     meter: Meter
+    dead_letters: DeadLetters
     identity: WorkerStatus
     redis_error: str | None = None
     kafka_is_silent: bool = False
@@ -29,7 +31,12 @@ class Vitals:
     def hangs(self) -> list[str]:
         """What a restart may mend."""
         now = time.monotonic()
-        hangs = [f"{job} hangs" for job, at in self.turns.items() if now - at > _JOB_SECONDS]
+        turns = dict(self.turns)
+        if "checkpointing" in turns:
+            # Over a slow link a checkpoint may take hours, and a restart would only begin it anew.
+            parts = (partition.checkpoints.wrote_at for partition in self.holdings.partitions)
+            turns["checkpointing"] = max([turns["checkpointing"], *parts])
+        hangs = [f"{job} hangs" for job, at in turns.items() if now - at > _JOB_SECONDS]
         return hangs + [
             f"partition {number} has events waiting, but has applied none for a minute"
             for number, partition in self.holdings.by_number.items()
@@ -49,8 +56,12 @@ class Vitals:
         for number, partition in self.holdings.by_number.items():
             failures = partition.counsel.failures | partition.failures
             problems += [f"category {name}: {why}" for name, why in failures.items()]
+            problems += [
+                f"a producer's open transaction holds up partition {number} of the {kind}"
+                for kind in partition.lag.held_up()
+            ]
             since = partition.held_back_since
-            if since and not partition.lag and time.monotonic() - since > _HELD_BACK_SECONDS:
+            if since and not partition.lag.total and time.monotonic() - since > _HELD_BACK_SECONDS:
                 problems.append(
                     f"Redis shows events of partition {number} that Kafka does not have. "
                     "Delete this namespace's keys, and they will be written again"
@@ -63,11 +74,16 @@ class Vitals:
         return max((now - partition.saved_at for partition in unsaved), default=0)
 
     def status(self) -> WorkerStatus:
+        refused, applied = self.dead_letters.recent()
         now = {
             "partitions": sorted(self.holdings.by_number),
-            "lag": self.holdings.lag,
+            "lag": sum(partition.lag.total for partition in self.holdings.partitions),
             "events": self.meter.applied.total(),
             "dead_letters": self.meter.dead_letters.total(),
+            "outdated": self.meter.outdated.total(),
+            "recent_dead_letters": refused,
+            "recent_events": applied,
+            "last_refusal": self.dead_letters.last_reason if refused else None,
             "checkpoint_age": round(self.checkpoint_age(), 1),
             "memory": psutil.Process().memory_info().rss,
             "problems": self.problems(),

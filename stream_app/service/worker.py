@@ -4,11 +4,10 @@ import asyncio
 import contextlib
 import logging
 import socket
-import tempfile
 import time
 from collections.abc import AsyncIterable, Callable, Coroutine
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from redis.asyncio import Redis
@@ -20,14 +19,15 @@ from stream_app.codec.layouts import LAYOUTS, Layout
 from stream_app.engine.warm_up import warm_up_advice
 from stream_app.kafka.faust_driver import Fetch, FetchApp, Positions
 from stream_app.kafka.outbox import Outbox
-from stream_app.kafka.topics import Topology, check_unchanged
+from stream_app.kafka.topics import Topology, check_unchanged, scales_note
 from stream_app.service.health import serve_health
 from stream_app.service.holdings import Holdings
 from stream_app.service.intake import Intake
 from stream_app.service.roster import REPORT_SECONDS, Roster
 from stream_app.service.vitals import Vitals
 from stream_app.settings import Settings
-from stream_app.storage.identity import read_identity
+from stream_app.storage.identity import keep, read_identity
+from stream_app.storage.store import open_store
 
 log = logging.getLogger(__name__)
 
@@ -46,22 +46,28 @@ _STOP_SECONDS = 10
 
 
 class Worker:
-    def __init__(self, intake: Intake, redis: Redis, status: WorkerStatus, scratch: Path) -> None:
+    """Runs the agents, and the loops that publish, refresh, checkpoint and report."""
+
+    def __init__(
+        self, intake: Intake, redis: Redis, status: WorkerStatus, keep_identity: Callable[[], None]
+    ) -> None:
         self._intake, self._redis, self._settings = intake, redis, intake.settings
-        self._holdings = Holdings(intake, redis, lambda: self._app.seek())
-        self.vitals = Vitals(self._holdings, intake.meter, status)
+        self.holdings = Holdings(intake, redis, lambda: self._app.seek(), keep_identity)
+        self.vitals = Vitals(self.holdings, intake.meter, intake.dead_letters, status)
+        self._loaded = asyncio.Event()
         self._most_lag, self._news = _BEHIND_EVENTS, asyncio.Event()
         self._publish_now, self._refresh_now = asyncio.Event(), asyncio.Event()
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._app: FetchApp = FetchApp(self._settings, self._holdings.positions, scratch)
-        self._app.when_assigned(self._holdings.assign)
+        self._app: FetchApp = FetchApp(self._settings, self.holdings.positions)
+        self._app.when_assigned(self.holdings.assign)
         for layout in LAYOUTS.values():
             topic = self._app.fetches(self._settings.names.topic(layout.name))
             self._app.agent(topic, name=layout.name)(self._agent(layout))
 
     async def run(self, roster: Roster, stop: asyncio.Event, on_ready: Callable[[], None]) -> None:
         """Work until `stop` is set, then checkpoint. The first error of any part ends it all."""
-        jobs = [self._serve(), self._holdings.keep_loaded(on_ready), self._report(roster)]
+        jobs = [self._serve(on_ready), self.holdings.keep_loaded(self._loaded.set)]
+        jobs.append(self._report(roster))
         jobs += self._publish(), self._refresh(), self._fit(), self._advise()
         jobs += self._checkpoint(), self._watch_topics()
         tasks = [asyncio.create_task(job) for job in (*jobs, stop.wait())]
@@ -70,9 +76,9 @@ class Worker:
             done, _ = await asyncio.wait(endings, return_when="FIRST_COMPLETED")
             for task in done:
                 task.result()
-            await self._holdings.save()
-            if self._holdings.save_error:
-                raise ReputedError(self._holdings.save_error)
+            await self.holdings.save()
+            if self.holdings.save_error:
+                raise ReputedError(self.holdings.save_error)
         finally:
             for task in tasks:
                 task.cancel()
@@ -82,7 +88,7 @@ class Worker:
         async def apply_events(fetches: AsyncIterable[Fetch]) -> None:
             async for fetch in fetches:
                 try:
-                    await self._holdings.consume(layout, fetch)
+                    await self.holdings.consume(layout, fetch)
                     self._news.set()
                 except Exception as error:  # Faust would log a traceback and carry on.
                     if not self._failure.done():
@@ -94,29 +100,32 @@ class Worker:
 
     @property
     def _behind(self) -> bool:
-        self._most_lag = (
-            _CAUGHT_UP_EVENTS if self._holdings.lag > self._most_lag else _BEHIND_EVENTS
-        )
+        self._most_lag = _CAUGHT_UP_EVENTS if self.holdings.lag > self._most_lag else _BEHIND_EVENTS
         return self._most_lag == _CAUGHT_UP_EVENTS
 
     def _turn(self, job: str) -> bool:
         self.vitals.turns[job] = time.monotonic()
         return True
 
-    async def _serve(self) -> None:
+    async def _serve(self, on_ready: Callable[[], None]) -> None:
         await self._app.start()
         reported: Positions = {}
+        note, is_ready = scales_note(self._settings), False
         while self._turn("the consumer"):
             await self._app.check()
             silent = await self._app.silence() > _KAFKA_SECONDS
             if silent and not self.vitals.kafka_is_silent:
                 log.error("Kafka at %s is not answering; retrying", self._settings.kafka)
             self.vitals.kafka_is_silent = silent
-            self._holdings.note_ends(await self._app.ends())
-            positions = self._holdings.positions()
-            if positions != reported and await self._app.report(positions):
+            self.holdings.note_ends(await self._app.ends())
+            positions, is_loaded = self.holdings.positions(), self._loaded.is_set()
+            if positions != reported and await self._app.report(positions, note):
                 reported = positions
-            await asyncio.sleep(1)
+            # Only now do senders know our scales.
+            if is_loaded and not is_ready:
+                on_ready()
+                is_ready = True
+            await (asyncio.sleep(1) if is_ready else _wait(self._loaded, 1))
 
     async def _watch_topics(self) -> None:
         while True:
@@ -126,6 +135,7 @@ class Worker:
 
     async def _report(self, roster: Roster) -> None:
         while True:
+            self._intake.dead_letters.log_news()
             with contextlib.suppress(*REDIS_ERRORS):
                 await roster.report(self.vitals.status())
             await asyncio.sleep(REPORT_SECONDS)
@@ -135,13 +145,13 @@ class Worker:
             started, busy = time.monotonic(), False
             self._publish_now.clear()
             self._news.clear()
-            for partition in self._holdings.partitions:
+            for partition in self.holdings.partitions:
                 partition.horizon.tick()
             try:
                 if self.vitals.redis_error:
                     # A turn that has nothing to write would not show that Redis takes writes.
                     await self._redis.set(f"{self._settings.namespace}:probe", 1, ex=1)
-                for partition in self._holdings.partitions:
+                for partition in self.holdings.partitions:
                     busy |= await partition.publish(is_live=not self.vitals.kafka_is_silent)
                     if partition.has_results and not self._behind:
                         self._publish_now.set()
@@ -170,7 +180,7 @@ class Worker:
         calm_at = 0.0
         while self._turn("refreshing"):
             self._refresh_now.clear()
-            for partition in (partitions := self._holdings.partitions):
+            for partition in (partitions := self.holdings.partitions):
                 behind = (
                     self._behind or sum(p.awaiting_refresh for p in partitions) > _BEHIND_CLAIMS
                 )
@@ -183,7 +193,7 @@ class Worker:
 
     async def _fit(self) -> None:
         while True:
-            for partition in self._holdings.partitions:
+            for partition in self.holdings.partitions:
                 await partition.counsel.fit()
             await asyncio.sleep(_ADVISE_SECONDS)
 
@@ -192,13 +202,13 @@ class Worker:
             await asyncio.to_thread(warm_up_advice, self._settings)
         while self._turn("listing"):
             started, behind, busy, failure = time.monotonic(), self._behind, False, None
-            for partition in self._holdings.partitions:
+            for partition in self.holdings.partitions:
                 try:
                     busy |= await partition.advise(behind)
                 except REDIS_ERRORS:  # `_publish` reports it, and claims again what was given up.
                     break
                 except Exception as error:  # Grading goes on, and the turn is taken again.
-                    if (failure := repr(error)) != self.vitals.list_error:
+                    if (failure := type(error).__name__) != self.vitals.list_error:
                         log.exception("Cannot make lists")
                     self._intake.meter.failures["lists"] += 1
             self.vitals.list_error, took = failure, time.monotonic() - started
@@ -212,7 +222,7 @@ class Worker:
         while True:
             await asyncio.sleep(max(self._settings.checkpoint, _CHECKPOINT_REST_FACTOR * took))
             self._turn("checkpointing")
-            await self._holdings.save()
+            await self.holdings.save()
             took = min(time.monotonic() - self.vitals.turns.pop("checkpointing"), 60)
 
 
@@ -223,8 +233,13 @@ async def _wait(event: asyncio.Event, seconds: float) -> None:
 
 
 async def run_worker(
-    settings: Settings, topology: Topology, stop: asyncio.Event, on_ready: Callable[[], None]
+    settings: Settings,
+    topology: Topology,
+    stop: asyncio.Event,
+    on_ready: Callable[[], None],
+    accepts_loss: bool,
 ) -> None:
+    log.info("The state is in %s", open_store(settings))
     identity = read_identity(settings, topology)
     status = WorkerStatus(
         host=socket.gethostname(),
@@ -235,7 +250,6 @@ async def run_worker(
         homes=identity.homes,
     )
     async with contextlib.AsyncExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="reputed-")))
         redis = await stack.enter_async_context(
             connect(settings.redis.get_secret_value(), _REDIS_SECONDS, asynchronous=True)
         )
@@ -243,9 +257,12 @@ async def run_worker(
         stack.push_async_callback(roster.leave)
         with contextlib.suppress(*REDIS_ERRORS):
             await roster.join(status)
+        # Only now, so that a worker that is turned away changes no scale.
+        (keep_identity := partial(keep, settings, topology, identity))()
         forwards = await stack.enter_async_context(Outbox(settings, compress=True))
         outputs = await stack.enter_async_context(Outbox(settings, compress=False))
         intake = Intake(settings, replace(topology, partitions=identity.homes), forwards, outputs)
-        worker = Worker(intake, redis, status, scratch)
+        worker = Worker(intake, redis, status, keep_identity)
+        worker.holdings.accepts_loss = accepts_loss
         await stack.enter_async_context(serve_health(settings, worker.vitals))
         await worker.run(roster, stop, on_ready)

@@ -1,5 +1,6 @@
 """A store in a directory, which must support hard links."""
 
+import contextlib
 import os
 import uuid
 from pathlib import Path
@@ -8,21 +9,29 @@ _UNFINISHED = ".unfinished"
 
 
 class Directory:
+    """The directory is made when it is first written to, and again if it has gone."""
+
     def __init__(self, directory: Path) -> None:
         self.directory = directory
-        # Ratings are personal data, so only the owner and their group may read them.
-        directory.mkdir(mode=0o770, parents=True, exist_ok=True)
 
     def __str__(self) -> str:
         return str(self.directory)
 
-    def names(self) -> list[str]:
-        return sorted(path.name for path in self.directory.iterdir())
+    def listing(self) -> dict[str, object]:
+        versions: dict[str, object] = {}
+        for path in sorted(self.directory.iterdir()) if self.directory.exists() else ():
+            # Another worker may delete it meanwhile.
+            with contextlib.suppress(FileNotFoundError):
+                status = path.stat()
+                versions[path.name] = status.st_size, status.st_mtime_ns
+        return versions
 
     def read(self, name: str) -> bytes:
         return (self.directory / name).read_bytes()
 
     def create(self, name: str, content: bytes) -> bool:
+        # Ratings are personal data, so only the owner and their group may read them.
+        self.directory.mkdir(mode=0o770, parents=True, exist_ok=True)
         draft = self.directory / f"{name}.{uuid.uuid4().hex}{_UNFINISHED}"
         try:
             with draft.open("wb") as file:

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from reputed.errors import ReputedError
 from stream_app.kafka.topics import Topology
 
-FORMAT = 2
-"""Format 1 has no checksum of its own, and keeps the ids of erased users."""
+FORMAT = 3
+"""Format 2 does not say when each event was sent."""
 SUFFIX = ".manifest.json"
 
 
@@ -47,8 +47,12 @@ class Manifest(BaseModel):
         return f"{self.sequence:010}{SUFFIX}"
 
     @property
+    def parts(self) -> list[Part]:
+        return [part for segment in self.segments for part in segment.parts]
+
+    @property
     def files(self) -> list[str]:
-        return [self.name, *(part.name for segment in self.segments for part in segment.parts)]
+        return [self.name, *(part.name for part in self.parts)]
 
     def encode(self) -> bytes:
         fields = self.model_dump(mode="json")
@@ -63,7 +67,7 @@ class Manifest(BaseModel):
                     f"The checkpoint {where} has format {fields['format']}, and this version of "
                     f"reputed reads up to {FORMAT}. Upgrade reputed."
                 )
-            if fields["format"] > 1 and fields.pop("crc32") != _checksum(fields):
+            if fields.pop("crc32") != _checksum(fields):
                 raise DamagedError(f"{where} does not match its checksum")
             return cls.model_validate(fields)
         except (ValueError, KeyError, TypeError):

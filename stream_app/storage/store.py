@@ -10,8 +10,8 @@ from stream_app.storage.directory import Directory
 class Store(Protocol):
     """Any failure is an `OSError`. `str` says where it is."""
 
-    def names(self) -> list[str]:
-        """Of its files and folders, sorted."""
+    def listing(self) -> dict[str, object]:
+        """Its files and folders in order, each with a version that changes when it is written."""
 
     def read(self, name: str) -> bytes: ...
 

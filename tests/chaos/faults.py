@@ -7,6 +7,7 @@ import time
 from functools import partial
 
 from tests.chaos.rigged_worker import JOBS, STEPS
+from tests.deployment import eventually
 
 _SESSION_SECONDS = 10
 
@@ -105,6 +106,19 @@ def damage_checkpoint(harness):
     worker.stop(kill=True)
 
 
+def lose_state(harness, everything):
+    """Kafka could make up for it, so the workers must be seen to write it again themselves."""
+    root = harness.deployment.directory / "state"
+    files = [path for path in root.rglob("*.*") if path.suffix in (".parquet", ".json")]
+    if everything:
+        with contextlib.suppress(FileNotFoundError):
+            root.rename(root.with_name(f"lost-{time.time()}"))
+    for path in harness.chance.sample(files, min(3, len(files))):
+        path.unlink(missing_ok=True)
+    time.sleep(3)
+    eventually(harness.has_whole_checkpoints, seconds=120)
+
+
 def crash(harness, job):
     with during(harness, f"crash-{job}"):
         time.sleep(3.5)
@@ -117,6 +131,9 @@ FAULTS = {
         for wire in (f"kill-before-{step}", f"kill-after-{step}")
     },
     **{f"crash-{job}": partial(crash, job=job) for job in JOBS},
+    "lose_state_files": partial(lose_state, everything=False),
+    "lose_all_state": partial(lose_state, everything=True),
+    "poison": lambda harness: harness.traffic.poison(),
     "lose_a_broker": partial(lose_brokers, count=1),
     "restart_kafka": partial(lose_brokers, count=3),
     **{

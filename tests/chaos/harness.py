@@ -6,12 +6,13 @@ import os
 import random
 import signal
 import subprocess
-import sys
 import threading
 import time
 
 from redis import RedisError
 
+from stream_app.storage.checkpoints import Checkpoints
+from tests.chaos.rigged_worker import POISON
 from tests.chaos.traffic import CATEGORIES, TICKER, Traffic
 from tests.deployment import REPUTED, eventually
 
@@ -20,7 +21,7 @@ class Harness:
     def __init__(self, deployment, brokers, redis, seed):
         self.deployment, self.brokers, self.redis_server = deployment, brokers, redis
         self.chance, self.traffic = random.Random(seed), Traffic(deployment, seed)
-        self.rig = deployment.directory / "rig"
+        self.rig = deployment.rig
         self.rig.mkdir()
         self.workers, self.exits, self.setbacks, self.takeovers = [], [], [], []
         self.ticks = dict.fromkeys(CATEGORIES, 0)
@@ -61,6 +62,14 @@ class Harness:
         eventually(lambda: min(self.ticks.values()) > sent, seconds=patience)
         return time.monotonic() - started
 
+    def has_whole_checkpoints(self):
+        settings = self.deployment.settings
+        for number in range(settings.partitions):
+            (checkpoints := Checkpoints(settings, None, number)).load()
+            if checkpoints.damage or not checkpoints.is_found:
+                return False
+        return True
+
     def judge(self, patience=120):
         """Stop sending and heal. Redis must come to equal the file commands."""
         self.traffic.stop()
@@ -89,11 +98,16 @@ class Harness:
             return wrong
 
         eventually(differences, [], patience)
-        letters = self.deployment.read
-        eventually(lambda: {x["preview"] for x in letters("dead-letters")}, self.traffic.junk)
+
+        def refused():
+            previews = (letter["preview"] for letter in self.deployment.read("dead-letters"))
+            return {POISON if POISON in preview else preview for preview in previews}
+
+        eventually(refused, self.traffic.junk)
 
     def _from_files(self, *command):
-        for kind, lines in self.traffic.acknowledged.items():
+        for kind, acknowledged in self.traffic.acknowledged.items():
+            lines = [line for _, line in sorted(acknowledged)]
             path = self.deployment.directory / f"{kind}.jsonl"
             path.write_text("\n".join(lines))
             if lines:
@@ -101,9 +115,7 @@ class Harness:
         return json.loads(subprocess.check_output([*REPUTED, *command, "--format=json"]))
 
     def _start(self):
-        worker = self.deployment.new_worker(checkpoint=1, retrain=2, resegment=3)
-        worker.command = [sys.executable, "-m", "tests.chaos.rigged_worker"]
-        worker.environment["RIG"] = str(self.rig)
+        worker = self.deployment.rigged_worker(checkpoint=1, retrain=2, resegment=3)
         worker.start()
         return worker
 

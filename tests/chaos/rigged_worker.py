@@ -18,17 +18,26 @@ from stream_app.engine import profiler
 from stream_app.engine.advice import advisor
 from stream_app.engine.ledger import Ledger
 from stream_app.service import counsel, fence
+from stream_app.service.announcer import Announcer
+from stream_app.service.changes import Changes
 from stream_app.service.intake import Intake
+from stream_app.storage import parts
 from stream_app.storage.checkpoints import Checkpoints
 from stream_app.storage.directory import Directory
+from stream_app.storage.shelf import SharedShelf
 from workers.grading import methods
+from workers.grading.consensus import Consensus
 
+POISON = "poison"
+"""Applying an event of this user raises, halfway through."""
 STEPS = {
     "apply": (Ledger, "apply"),
     "confirm": (Intake, "confirm"),
-    "part": (Checkpoints, "_write_part"),
+    "part": (parts, "write_part"),
     "manifest": (Checkpoints, "_commit"),
     "sweep": (Directory, "delete"),
+    "changes": (Announcer, "changes"),
+    "announce": (Announcer, "announce"),
     "publish": (fence.Fence, "write"),
 }
 JOBS = {
@@ -36,15 +45,22 @@ JOBS = {
     "retrain": (profiler, "learn"),
     "resegment": (advisor, "fit"),
     "lists": (counsel.Counsel, "_personal"),
+    "measure": (profiler, "measure"),
+    "rescore": (Consensus, "score"),
+    "explain": (profiler, "with_explanations"),
+    "freeze": (Ledger, "freeze"),
+    "writes": (Changes, "since_last"),
+    "checkpoint": (Ledger, "events_to_keep"),
+    "shelf": (SharedShelf, "sync"),
 }
 
 
 def wrap(owner, name, before, after=lambda *_: None):
     original = getattr(owner, name)
 
-    def plain(*arguments):
+    def plain(*arguments, **options):
         before(*arguments)
-        result = original(*arguments)
+        result = original(*arguments, **options)
         after(*arguments)
         return result
 
@@ -57,12 +73,19 @@ def wrap(owner, name, before, after=lambda *_: None):
     setattr(owner, name, awaited if asyncio.iscoroutinefunction(original) else plain)
 
 
+def fail_on_poison(_, layout, events):
+    if "user_id" in events and (events["user_id"] == POISON).any():
+        raise RuntimeError("a planted bug that one record sets off")
+
+
 def rig(folder):
     def trip(step):
         def check(*arguments):
             if step.endswith("publish") and not any(
                 command.part == "grades" for _, some in arguments[1] for command in some
             ):
+                return
+            if step.endswith("announce") and not arguments[1]:
                 return
             for verb, number in (("kill", signal.SIGKILL), ("freeze", signal.SIGSTOP)):
                 try:
@@ -88,6 +111,7 @@ def rig(folder):
         wrap(*place, trip(f"before-{step}"), trip(f"after-{step}"))
     for job, place in JOBS.items():
         wrap(*place, crash(job))
+    wrap(Ledger, "apply", lambda *_: None, fail_on_poison)
     send = AIOKafkaProducer.send_batch
 
     async def send_batch(*arguments, **options):

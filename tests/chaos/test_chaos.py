@@ -7,8 +7,8 @@ from tests.chaos.harness import Harness
 
 
 @pytest.fixture
-def harness(deployment, servers):
-    with Harness(deployment, [servers.kafka], servers.redis, seed=1) as harness:
+def harness(deployment, stoppable_servers):
+    with Harness(deployment, [stoppable_servers.kafka], stoppable_servers.redis, seed=1) as harness:
         yield harness
 
 
@@ -29,6 +29,7 @@ def test_nothing_is_lost_with_no_faults_and_then_with_many(harness):
     for name in (
         *("kill_with_forwards_in_flight", "empty_redis", "crash-refresh", "fill_redis", "freeze"),
         *("fill_disk", "restart_redis", "damage_checkpoint", "lose_a_broker"),
+        *("lose_state_files", "poison", "crash-writes"),
     ):
         assert faults.FAULTS[name](harness) is not False
     harness.judge()

@@ -1,9 +1,12 @@
 """A seeded marketplace that keeps sending, and remembers what Kafka has acknowledged."""
 
+import itertools
 import json
 import random
 import threading
 import time
+
+from tests.chaos.rigged_worker import POISON
 
 CATEGORIES = [f"c{number}" for number in range(6)]
 TICKER = "ticker"
@@ -17,6 +20,8 @@ class Traffic:
             **{"enable.idempotence": True, "message.timeout.ms": 0, "log_level": 0}
         )
         self.acknowledged = {"ratings": [], "transactions": [], "catalog": []}
+        """Each line with its place in the order of sending."""
+        self._sent, self._to_edit = itertools.count(), []
         self.junk, self.ticks, self._failed = set(), 0, []
         self._stopping, self._thread = threading.Event(), None
 
@@ -34,12 +39,20 @@ class Traffic:
         assert self._producer.flush(120) == 0
         assert not self._failed
 
+    def poison(self):
+        line = json.dumps({"user_id": POISON, "service_id": self.ticks, "score": 3})
+        self._produce("ratings", line, lambda: self.junk.add(POISON))
+
     def _run(self):
         while not self._stopping.wait(0.1):
             for category in CATEGORIES:
                 tick = {"user_id": f"t{self.ticks}", "service_id": TICKER, "score": 3}
                 self._send("ratings", tick | {"category": category})
             self.ticks += 1
+            # A tick later, since within a millisecond two partitions have no order.
+            edits, self._to_edit = self._to_edit, []
+            for kind, event in edits:
+                self._send(kind, self._edited(event))
             for _ in range(10):
                 self._send(*self._event())
             if self._chance.random() < 0.1:
@@ -64,10 +77,24 @@ class Traffic:
         rulings = {"type": "erase_user"}, {"type": "moderation", "status": "blocked"}, hidden
         return "catalog", who | chance.choice(rulings)
 
+    def _edited(self, event):
+        """With the same time."""
+        key = {
+            name: value for name, value in event.items() if name not in ("updated_at", "retracted")
+        }
+        content = {"score": self._chance.randint(1, 5)}
+        if "transaction_id" in event:
+            content = {"outcome": self._chance.choice(["completed", "disputed"])}
+        extra = {}, {}, {"retracted": True}, {"updated_at": event["time"] + 1}
+        return key | content | self._chance.choice(extra)
+
     def _send(self, kind, event):
-        line = json.dumps(event | {"time": int(time.time()) - self._chance.randrange(3600)})
+        event = {"time": int(time.time()) - 2 - self._chance.randrange(3600)} | event
+        if kind != "catalog" and event["service_id"] != TICKER and self._chance.random() < 0.3:
+            self._to_edit.append((kind, event))
+        entry = next(self._sent), json.dumps(event)
         for _ in range(1 + (self._chance.random() < 0.05)):
-            self._produce(kind, line, lambda: self.acknowledged[kind].append(line))
+            self._produce(kind, entry[1], lambda: self.acknowledged[kind].append(entry))
 
     def _produce(self, kind, value, record):
         def delivered(error, _):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,8 +11,9 @@ from pathlib import Path
 import httpx
 import pytest
 
+from stream_app.local.children import Child
 from stream_app.local.install import install_package, install_programs
-from stream_app.local.servers import LOOPBACK, Child, free_port, kafka_node, redis_server
+from stream_app.local.servers import LOOPBACK, free_port, kafka_node, redis_server
 from tests.deployment import REPUTED, eventually, running
 from tests.events import rating
 
@@ -30,13 +32,25 @@ def test_the_alert_rules_fire_when_they_should(promtool):
     promtool("test", "rules", Path(__file__).with_name("alerts_test.yml"))
 
 
-def test_the_compose_file_works_without_its_containers(tmp_path, promtool):
+def compose_services(directory, settings):
     compose = next(install_package("docker-compose").parent.rglob("docker-compose"))
-    environment = os.environ | {"REPUTED_ADMIN_KEYS": KEY, "REPUTED_STATE": str(tmp_path)}
-    config = subprocess.check_output(
-        [compose, "config", "--format=json"], cwd=ROOT, env=environment
-    )
-    services = json.loads(config)["services"]
+    shutil.copy(ROOT / "docker-compose.yml", directory)
+    (directory / ".env").write_text("".join(f"{name}={v}\n" for name, v in settings.items()))
+    config = subprocess.check_output([compose, "config", "--format=json"], cwd=directory)
+    return json.loads(config)["services"]
+
+
+def test_compose_passes_on_every_setting_and_invents_no_scale(tmp_path):
+    settings = {"REPUTED_METHOD": "beta", "REPUTED_NAMESPACE": "mine", "REPUTED_KAFKA": "own:1"}
+    services = compose_services(tmp_path, settings)
+    for name in ("worker", "api"):
+        assert settings.items() <= services[name]["environment"].items()
+        assert "REPUTED_SCALE" not in services[name]["environment"]
+
+
+def test_the_compose_file_works_without_its_containers(tmp_path, promtool):
+    services = compose_services(tmp_path, {"REPUTED_ADMIN_KEYS": KEY})
+    environment = os.environ | {"REPUTED_STATE": str(tmp_path)}
     assert all("healthcheck" in service for service in services.values())
     assert {p["host_ip"] for s in services.values() for p in s.get("ports", ())} == {LOOPBACK}
     ports = {port: str(free_port()) for port in ("19092", "9092", "9093", "6379")}

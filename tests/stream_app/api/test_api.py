@@ -95,7 +95,15 @@ def test_keys_are_separate_and_needed_beyond_loopback(deployment, cli):
     ]
 
 
-def test_an_outage_is_reported_and_passes(deployment, servers):
+def test_an_internal_error_is_counted(deployment):
+    url, name = deployment.start_api(), 'reputed_http_answers_total{status="500"}'
+    assert f"{name} 0.0" in httpx.get(f"{url}/metrics").text
+    deployment.redis.hset(deployment.names.key("default", "grades"), "s", "not a record")
+    assert httpx.get(f"{url}/v1/grades?service=s").status_code == 500
+    assert f"{name} 1.0" in httpx.get(f"{url}/metrics").text
+
+
+def test_an_outage_is_reported_and_passes(deployment, stoppable_servers):
     deployment.create_topics()
     with httpx.Client(base_url=deployment.start_api(), timeout=10) as client:
 
@@ -105,14 +113,14 @@ def test_an_outage_is_reported_and_passes(deployment, servers):
 
         assert statuses() == (202, 200)
         try:
-            servers.redis.stop()
+            stoppable_servers.redis.stop()
             assert statuses() == (202, 503)
-            servers.kafka.stop(kill=True)
+            stoppable_servers.kafka.stop(kill=True)
             assert statuses() == (503, 503)
             assert len(client.get("/ready").json()["problems"]) == 2
             assert client.get("/live").status_code == 200
         finally:
-            for server in (servers.redis, servers.kafka):
+            for server in (stoppable_servers.redis, stoppable_servers.kafka):
                 server.stop()
                 server.start()
                 server.wait_until_ready()

@@ -6,11 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from reputed.events import Rating, Transaction
+from reputed.events import Event, Rating, Transaction
 from reputed.times import DAY, to_microseconds
 from stream_app.codec.decode import decode
 from stream_app.codec.encode import encode
-from stream_app.codec.layouts import CATALOG, RATINGS, TRANSACTIONS
+from stream_app.codec.layouts import CATALOG, OFFSET, RATINGS, SENT, TRANSACTIONS
+from stream_app.codec.stamps import Stamps
 from stream_app.settings import Settings
 from tests.events import SETTINGS, STAMP, frame, rating
 
@@ -77,7 +78,7 @@ def messages(draw, layout):
     return {0: message[:-1], 1: message + message, 2: b"[" + message + b"]"}.get(damage, message)
 
 
-def by_the_model(model, message):
+def by_the_model(model, message, position):
     """What the contract says a message means, or None if it is refused."""
     try:
         event = model.model_validate(json.loads(message))
@@ -86,10 +87,12 @@ def by_the_model(model, message):
     row = dict(event)
     row["time"] = STAMP * 1000 if event.time is None else to_microseconds(event.time)
     row["updated_at"] = to_microseconds(event.updated_at) if event.updated_at else row["time"]
+    row |= {SENT: STAMP * 1000, OFFSET: position}
     if event.retracted:
-        kept = ("category", "time", "updated_at", "retracted", *model.key_fields)
+        kept = (*Event.model_fields, *model.key_fields)
         row = {name: value if name in kept else None for name, value in row.items()}
     too_late = max(row["time"], row["updated_at"]) > STAMP * 1000 + DAY
+    row["updated_at"] = min(row["updated_at"], row[SENT])
     return None if too_late or not (row.get("score") is None or 1 <= row["score"] <= 5) else row
 
 
@@ -98,21 +101,21 @@ def by_the_model(model, message):
 @given(data=st.data())
 def test_columns_accept_and_mean_what_the_model_does(layout, model, data):
     batch = data.draw(st.lists(messages(layout), min_size=1, max_size=6))
-    admitted = decode(layout, batch, [STAMP] * len(batch), SETTINGS)
+    admitted = decode(layout, batch, Stamps.in_turn([STAMP] * len(batch)), SETTINGS)
 
     found = [None] * len(batch)
     for position, row in zip(admitted.positions, admitted.events.to_dicts(), strict=True):
         found[position] = row | {
             name: json.loads(row[name]) for name in ("aspects", "metrics") if row.get(name)
         }
-    assert found == [by_the_model(model, message) for message in batch]
+    assert found == [by_the_model(model, message, at) for at, message in enumerate(batch)]
     assert [r.position for r in admitted.refusals] == [i for i, row in enumerate(found) if not row]
 
     if len(admitted.events):
         copies = encode(layout, admitted.events)
-        assert decode(layout, copies, [STAMP + 5] * len(copies), SETTINGS).events.equals(
-            admitted.events
-        )
+        assert decode(
+            layout, copies, Stamps.in_turn([STAMP + 5] * len(copies)), SETTINGS
+        ).events.equals(admitted.events)
 
 
 def test_mutated_messages_mean_to_the_columns_what_they_mean_to_the_model():
@@ -133,14 +136,14 @@ def test_mutated_messages_mean_to_the_columns_what_they_mean_to_the_model():
             new = chance.choice([chance.choice(whole), chance.randrange(256)])
             message[at : at + chance.randint(0, 2)] = [new] * chance.randint(0, 1)
         batch.append(bytes(message))
-    admitted = decode(RATINGS, batch, [STAMP] * len(batch), SETTINGS)
+    admitted = decode(RATINGS, batch, Stamps.in_turn([STAMP] * len(batch)), SETTINGS)
     assert 1_000 < len(admitted.events) < 29_000
     for position, row in zip(admitted.positions, admitted.events.to_dicts(), strict=True):
         row["aspects"] = row["aspects"] and json.loads(row["aspects"])
         # The strings of unknown fields need not be UTF-8.
-        assert row == by_the_model(Rating, batch[position].decode(errors="replace"))
+        assert row == by_the_model(Rating, batch[position].decode(errors="replace"), position)
     for position, reason in admitted.refusals:
-        assert "surrogate" in reason or not by_the_model(Rating, batch[position]), reason
+        assert "surrogate" in reason or not by_the_model(Rating, batch[position], position), reason
 
 
 GOOD = b'{"user_id":"u","service_id":"s","score":3'
@@ -168,7 +171,9 @@ GOOD = b'{"user_id":"u","service_id":"s","score":3'
     ids=range(15),
 )
 def test_a_refusal_names_its_cause_and_spares_its_neighbours(message, cause):
-    admitted = decode(RATINGS, [GOOD + b"}", message, GOOD + b"}"], [STAMP] * 3, SETTINGS)
+    admitted = decode(
+        RATINGS, [GOOD + b"}", message, GOOD + b"}"], Stamps.in_turn([STAMP] * 3), SETTINGS
+    )
     [(position, reason)] = admitted.refusals
     assert (position, len(admitted.events)) == (1, 2)
     assert cause in reason
@@ -180,14 +185,17 @@ def test_an_integer_id_of_any_size_means_its_digits():
 
 def test_a_reason_stays_short_whatever_it_quotes():
     message = json.dumps({"type": "x" * 500_000}).encode()
-    assert len(decode(CATALOG, [message], [STAMP], SETTINGS).refusals[0].reason) < 1000
+    assert (
+        len(decode(CATALOG, [message], Stamps.in_turn([STAMP]), SETTINGS).refusals[0].reason) < 1000
+    )
 
 
 def test_a_record_stamped_in_the_wrong_unit_cannot_date_an_event():
     batch = [GOOD + b"}", GOOD + b',"time":5}']
-    assert [r.position for r in decode(RATINGS, batch, [STAMP * 1000] * 2, SETTINGS).refusals] == [
-        0
-    ]
+    assert [
+        r.position
+        for r in decode(RATINGS, batch, Stamps.in_turn([STAMP * 1000] * 2), SETTINGS).refusals
+    ] == [0]
 
 
 def test_brackets_inside_text_are_not_nesting():
@@ -204,7 +212,9 @@ def test_a_batch_longer_than_a_slice_keeps_its_order():
 def test_each_category_has_its_own_scale():
     wide = Settings(scales={"traders": "-10:10"})
     batch = [json.dumps(rating("u", "s", -7, category=c)).encode() for c in ("traders", "shops")]
-    assert [r.position for r in decode(RATINGS, batch, [STAMP] * 2, wide).refusals] == [1]
+    assert [
+        r.position for r in decode(RATINGS, batch, Stamps.in_turn([STAMP] * 2), wide).refusals
+    ] == [1]
 
 
 def test_catalog_events_survive_forwarding():
@@ -217,14 +227,21 @@ def test_catalog_events_survive_forwarding():
         CATALOG,
     )
     assert events["category"].to_list() == ["default", "", "default"]
-    assert decode(CATALOG, encode(CATALOG, events), [STAMP + 9] * 3, SETTINGS).events.equals(events)
+    assert decode(
+        CATALOG, encode(CATALOG, events), Stamps.in_turn([STAMP + 9] * 3), SETTINGS
+    ).events.equals(events)
 
 
 def test_a_record_with_no_timestamp_may_carry_its_own_time():
-    assert not decode(RATINGS, [GOOD + b', "time": "2026-01-01"}'], [-1], SETTINGS).refusals
+    assert not decode(
+        RATINGS, [GOOD + b', "time": "2026-01-01"}'], Stamps.in_turn([-1]), SETTINGS
+    ).refusals
 
 
 def test_many_wrong_values_under_a_long_name_are_refused_for_their_size():
     for interests, cause in (({"k" * 9_000: {"a": ""}}, "256"), ({"k": [{}] * 1_001}, "in all")):
         message = json.dumps({"type": "preference", "user_id": 1, "interests": interests}).encode()
-        assert cause in decode(CATALOG, [message], [STAMP], SETTINGS).refusals[0].reason
+        assert (
+            cause
+            in decode(CATALOG, [message], Stamps.in_turn([STAMP]), SETTINGS).refusals[0].reason
+        )

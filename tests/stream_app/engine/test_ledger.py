@@ -15,7 +15,7 @@ from stream_app.engine.grader import Grader
 from stream_app.engine.ledger import Ledger
 from stream_app.engine.offline import feed, grade_all
 from stream_app.settings import Settings
-from tests.events import SETTINGS, frame, graded, rating, records
+from tests.events import SETTINGS, frame, graded, in_turn, rating, records, standing
 
 events = st.lists(
     st.builds(
@@ -31,20 +31,7 @@ events = st.lists(
     ),
     min_size=1,
     max_size=60,
-)
-
-
-def standing(history):
-    """The contract's rule, one event at a time."""
-
-    def precedence(event):
-        content = () if event["retracted"] else (event["score"], event["text"] or "")
-        return event["updated_at"] or event["time"], event["retracted"], content, event["time"]
-
-    latest = {
-        (e["category"], e["user_id"], e["service_id"]): e for e in sorted(history, key=precedence)
-    }
-    return [event for event in latest.values() if not event["retracted"]]
+).map(in_turn)
 
 
 def recount(history):

@@ -99,19 +99,39 @@ def test_parquet_keeps_its_types(read, tmp_path):
     ]
 
 
-def test_without_times_later_rows_and_later_files_win(read):
-    first, second = (read("user,item,score\nu,a,5\nu,a,1\n") for _ in range(2))
-    stamps = [*first["updated_at"], *second["updated_at"]]
-    assert first["time"].to_list() == [0, 0]
-    assert stamps == sorted(set(stamps))
-    assert stamps[-1] < read(dated("1996-01-01", "1996-01-01"))["updated_at"].min()
-
-
 def test_an_ambiguous_date_is_refused_until_its_order_is_given(read):
     content = dated("01/02/2024", "01/02/2024")
     with pytest.raises(ReputedError, match=r"'01/02/2024'.*--dates day-first"):
         read(content)
     assert read(content, dates="day-first")["time"][0] == ROWS[1][3]
+
+
+@pytest.mark.parametrize("usual", ["20240131", "45322", "1706659200", "2024-01-31", "31.01.2024"])
+@pytest.mark.parametrize(
+    ("odd", "time"),
+    [
+        ("0", 0),
+        ("20240201", ROWS[1][3]),
+        ("45323", ROWS[1][3]),
+        ("1706745600", ROWS[1][3]),
+        *((bad, None) for bad in ("20240231", "2024013", "7", "-1", "soon", "01/02/2024")),
+    ],
+)
+def test_one_cell_never_changes_how_the_others_are_read(read, usual, odd, time):
+    content = f"user,item,score,time\na,s,3,{usual}\nb,s,3,{odd}\nc,s,3,{usual}\n"
+    times = dict(read(content, skip_bad_rows=True)["user_id", "time"].iter_rows())
+    assert [times.get(user) for user in "abc"] == [ROWS[0][3], time, ROWS[0][3]]
+    if time is None:
+        with pytest.raises(ReputedError, match="line 3: time"):
+            read(content)
+
+
+@pytest.mark.parametrize("place", [0, 20_000])
+def test_a_huge_cell_is_one_bad_row(read, place):
+    rows = [f"u{number},s,3,fine" for number in range(20_000)]
+    rows.insert(place, f'huge,s,3,"{"word " * 2_000_000}"')
+    events = read("\n".join(["user,item,score,text", *rows]), skip_bad_rows=True)
+    assert len(events) == 20_000
 
 
 def test_bad_rows_are_shown_by_line_and_left_out_only_on_request(read, caplog):
@@ -142,8 +162,9 @@ def test_bad_rows_are_shown_by_line_and_left_out_only_on_request(read, caplog):
         (gzip.compress(CLEAN.encode())[:-9], "cannot be read"),
         (b"PAR1 and no more", "cannot be read"),
         ('{"user":true,"item":1,"score":3}', "line 1: user_id"),
+        ('[{"x":' + "[" * 100_000 + "]" * 100_000 + "}]", "nested too deeply"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_file_gets_its_cause(read, content, cause):
     with pytest.raises(ReputedError, match=cause):

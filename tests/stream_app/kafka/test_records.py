@@ -21,7 +21,7 @@ def batch(base, records, codec=0):
 
 def listed(records):
     values = [records.messages.value(i, 1 << 30) for i in range(len(records.messages))]
-    return list(zip(records.offsets, records.timestamps, records.is_copy, values, strict=True))
+    return list(zip(records.offsets, records.created, records.is_copy, values, strict=True))
 
 
 @pytest.mark.parametrize("codec", range(5))

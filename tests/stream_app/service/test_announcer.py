@@ -1,6 +1,8 @@
 """Alerts, grade changes and explanations, from a real worker."""
 
 import json
+import os
+import signal
 import time
 
 import numpy as np
@@ -52,7 +54,8 @@ def test_a_burst_is_discounted_and_announced_without_a_refresh(deployment, loade
     after = deployment.grades()[best]
     assert after["discounted"] >= 50
     assert after["score"] == pytest.approx(before["score"], abs=0.05)
-    [alert] = map(Alert.model_validate, deployment.read("alerts"))
+    *earlier, alert = map(Alert.model_validate, deployment.read("alerts"))
+    assert {one.id for one in earlier} <= {alert.id}
     assert (alert.service_id, alert.kind, alert.direction) == (best, "attack", "down")
 
     report = json.loads(cli("get", best, "--format=json", *deployment.flags)[1])
@@ -62,9 +65,90 @@ def test_a_burst_is_discounted_and_announced_without_a_refresh(deployment, loade
     assert report["findings"][0]["reason"] in cli("get", best, *deployment.flags)[1]
 
     worker.stop()
-    deployment.redis.delete(*deployment.redis.keys(f"{deployment.names.namespace}:*"))
+    deployment.empty_redis()
     deployment.start_worker(state=deployment.directory / "replay")
-    eventually(lambda: [entry["id"] for entry in deployment.read("alerts")], [alert.id] * 2)
+    eventually(lambda: [entry["id"] for entry in listed(deployment)], [alert.id])
+
+
+def listed(deployment):
+    return list(map(json.loads, deployment.redis.lrange(deployment.names.alerts, 0, -1)))
+
+
+def test_alerts_grow_return_and_are_raised_for_each_attack(deployment, loaded):
+    worker, _, _, best = loaded
+    worker.stop()
+    worker = deployment.start_worker()
+
+    def attack(users, days_ago):
+        when = NOW - days_ago * 86_400
+        deployment.produce([rating(f"fake-{u}", best, 1, time=when) for u in users])
+
+    def sizes():
+        """In tens, since an honest rating or two may be among the suspects."""
+        return [alert["ratings"] // 10 for alert in listed(deployment)]
+
+    attack(range(30), 0)
+    eventually(sizes, [3])
+    attack(range(30, 40), 0)
+    eventually(sizes, [4])
+    block = {"type": "moderation", "status": "blocked"}
+    deployment.produce([block | {"user_id": f"fake-{u}"} for u in range(40)], "catalog")
+    eventually(lambda: deployment.hash("explanations")[best]["findings"], [])
+    attack(range(100, 150), 0)
+    eventually(sizes, [5, 4])
+    # On another day, while the second is still there.
+    attack(range(200, 260), -0.9)
+    attack(range(300, 370), 5)
+    eventually(lambda: sorted(sizes()), [4, 7, 11])
+    alerts = sorted(listed(deployment), key=str)
+    assert len({alert["id"] for alert in [*alerts, *deployment.read("alerts")]}) == 3
+
+    for lose in (deployment.empty_redis, lambda: deployment.redis.delete(deployment.names.alerts)):
+        lose()
+        eventually(lambda: sorted(listed(deployment), key=str), alerts)
+    removal = {"type": "remove_service", "service_id": best}
+    deployment.produce([removal], "catalog")
+    eventually(sizes, [])
+    deployment.produce([removal | {"retracted": True}], "catalog")
+    eventually(lambda: sorted(listed(deployment), key=str), alerts)
+
+    announced = len(deployment.read("alerts"))
+    worker.stop()
+    deployment.start_worker()
+    deployment.produce([rating("u", "marker", 3)])
+    eventually(lambda: "marker" in deployment.grades())
+    assert len(deployment.read("alerts")) == announced
+
+
+@pytest.mark.parametrize("step", ["before-changes", "before-announce"])
+def test_a_thawed_worker_announces_no_stale_change(deployment, step):
+    def flip(score):
+        deployment.produce([rating("u", "flip", score, time=NOW)])
+
+    def changes():
+        found = (c for c in deployment.read("grade-changes") if c["service_id"] == "flip")
+        return list({c["id"]: (c["previous"], c["grade"]) for c in found}.values())
+
+    options = {"method": "average", "refresh": 3600}
+    frozen = deployment.start_worker(rigged=True, **options)
+    deployment.produce([rating(u, s, 2 + s % 3, time=NOW) for u in range(30) for s in range(20)])
+    flip(1)
+    eventually(lambda: sum(deployment.counts().values()), 601)
+    time.sleep(2)
+    assert not changes()
+    (wire := deployment.rig / f"freeze-{step}").touch()
+    flip(5)
+    eventually(wire.exists, False)
+    flip(3)
+    deployment.start_worker(**options)
+    eventually(lambda: deployment.grades()["flip"]["grade"], 3)
+    os.kill(frozen.pid, signal.SIGCONT)
+    eventually(lambda: "written by another worker" in frozen.log.read_text())
+    # A change that was noted before the freeze is announced by the next owner, in its place.
+    expected = [(1, 3)] if step == "before-changes" else [(1, 5), (5, 3)]
+    assert changes() == expected
+    history = deployment.hash("history")["flip"]
+    assert [(c["previous"], c["grade"]) for c in history] == expected[::-1]
 
 
 def test_each_grade_change_has_its_cause(deployment, loaded, cli):

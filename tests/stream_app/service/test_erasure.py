@@ -1,20 +1,17 @@
 import json
+import time
 
-import polars as pl
+import pytest
 
 from tests import hotels
-from tests.deployment import by_service, eventually
+from tests.deployment import all_text, by_service, eventually
 from tests.events import rating
 
 USER = "secret-person"
 
 
 def stored(deployment):
-    """All that the state holds, as text."""
-    return "".join(
-        pl.read_parquet(path).write_json() if path.suffix == ".parquet" else path.read_text()
-        for path in (deployment.directory / "state").rglob("*.*")
-    )
+    return all_text(deployment.directory / "state")
 
 
 def test_an_erased_user_is_gone_from_everything_and_stays_gone(deployment, cli, tmp_path):
@@ -66,3 +63,56 @@ def test_an_erased_user_is_gone_from_everything_and_stays_gone(deployment, cli, 
     eventually(lambda: cli("erase", USER, "--check", *deployment.flags)[0], 0)
     assert not deployment.keys_holding("secret")
     assert "secret" not in stored(deployment) + json.dumps(deployment.read("grade-changes"))
+
+
+def reviewed(deployment):
+    """A category whose review examples are shelved, and one user's words among them."""
+    ratings, _ = hotels.events()
+    ratings = [r | {"text": ("awful dirty", "lovely stay")[r["score"] > 2]} for r in ratings]
+    ratings += [rating(f"v{i}", f"h{i % 40}", 1, text="awful", verified=True) for i in range(200)]
+    ratings += [rating(USER, "h3", 1, text="lovely stay, secret words", verified=True)]
+    deployment.produce(ratings)
+    eventually(lambda: "explanations" in deployment.keys_holding("secret words"))
+    eventually(lambda: "secret words" in all_text(shelf(deployment)))
+
+
+def shelf(deployment):
+    return deployment.directory / "state" / deployment.names.namespace / "reviews"
+
+
+def traces(deployment):
+    return deployment.keys_holding("secret"), "secret" in stored(deployment)
+
+
+@pytest.mark.parametrize("job", ["retrain", "measure", "writes", "checkpoint", "shelf", "lists"])
+def test_an_erasure_is_not_complete_while_a_job_fails(deployment, cli, job):
+    deployment.start_worker(rigged=True, checkpoint=0.2, retrain=0.5, resegment=1)
+    reviewed(deployment)
+    eventually(lambda: "recommendations" in deployment.keys_holding(USER))
+    (wire := deployment.rig / f"crash-{job}").touch()
+    deployment.produce([{"type": "erase_user", "user_id": USER}], "catalog")
+    for number in range(8):
+        time.sleep(0.5)
+        deployment.produce([rating(f"later-{number}", "h4", 4)])
+    assert "not confirmed" in str(cli("erase", USER, "--check", *deployment.flags)[0])
+    wire.unlink()
+    assert cli("erase", USER, "--wait=60", *deployment.flags)[0] == 0
+    assert traces(deployment) == (set(), False)
+
+
+def test_no_words_stay_on_the_shelf_after_a_change_of_method_or_of_owner(deployment, cli):
+    worker = deployment.start_worker(checkpoint=0.2, retrain=0.5)
+    reviewed(deployment)
+    deal = {"transaction_id": "secret-deal", "user_id": USER, "service_id": "h2"}
+    deployment.produce([deal | {"outcome": "failed"}, deal | {"retracted": True}], "transactions")
+    deployment.wait_until_drained()
+    worker.stop()
+    shelved = {path: path.read_bytes() for path in shelf(deployment).iterdir()}
+
+    deployment.start_worker(checkpoint=0.2, method="bayesian")
+    assert cli("erase", USER, "--wait=60", *deployment.flags)[0] == 0
+    assert traces(deployment) == (set(), False)
+    # As a former owner would that was frozen just before it wrote them.
+    for path, content in shelved.items():
+        path.write_bytes(content)
+    eventually(lambda: traces(deployment), (set(), False))

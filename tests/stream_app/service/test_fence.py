@@ -68,7 +68,7 @@ def test_a_new_owner_waits_for_the_offsets_in_redis_and_then_writes_everything(d
 
 def test_a_service_that_goes_during_a_takeover_leaves_redis(deployment):
     async def scenario(redis):
-        for retractions in ([], [rating(1, "b", retracted=True)]):
+        for retractions in ([], [rating(1, "b", retracted=True, reputed_offset=2)]):
             ledger = Ledger(deployment.settings)
             ledger.apply(RATINGS, frame([rating(1, "a", 5), rating(1, "b", 2)]))
             grader = Grader(ledger, deployment.settings)

@@ -1,14 +1,13 @@
 """What operators do to a running deployment."""
 
 import json
-import re
 import resource
 import urllib.request
 
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.deployment import eventually
+from tests.deployment import address, eventually
 from tests.events import rating
 
 CATEGORIES = [f"c{number}" for number in range(8)]
@@ -82,10 +81,6 @@ def test_dead_letters_are_listed_counted_and_sent_again(deployment, cli):
     assert cli(*resend, "--reason=scale")[0] == 0
     eventually(deployment.counts, {"s": 2})
     assert deployment.grades()["s"]["as_of"] == "2023-11-14T22:13:20Z"
-
-
-def address(worker):
-    return re.search(r"(http://\S+)/health", worker.log.read_text())[1]
 
 
 def test_a_full_disk_fails_the_status_while_grades_go_on(deployment, cli):

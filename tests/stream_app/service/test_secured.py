@@ -1,10 +1,7 @@
 """Servers as they are run in production: behind TLS and passwords, replicated, and on S3."""
 
 import contextlib
-import json
-import socket
 import subprocess
-import uuid
 from pathlib import Path
 
 import pytest
@@ -13,8 +10,9 @@ from redis import Redis
 
 from reputed import KafkaSecurity, Lookup, Producer, UnavailableError
 from stream_app.kafka.topics import ensure_topics
-from stream_app.local.install import install_package, install_programs
-from stream_app.local.servers import LOOPBACK, Child, free_port, kafka_node, redis_server
+from stream_app.local.children import Child
+from stream_app.local.install import install_programs
+from stream_app.local.servers import LOOPBACK, free_port, kafka_node, redis_server
 from stream_app.storage.store import open_store
 from tests.deployment import eventually, running
 from tests.events import rating
@@ -144,40 +142,6 @@ def test_redis_cluster(deployment, tmp_path, cli):
         send_and_check(deployment.settings.model_copy(update={"redis": SecretStr(url)}), 1)
         assert "Redis Cluster" in deployment.read("dead-letters")[0]["reason"]
         assert cli("get", "s", "--category=a", *deployment.flags, "--redis", url)[0] == 0
-
-
-@pytest.fixture
-def s3(tmp_path, monkeypatch):
-    keys = {"accessKey": "me", "secretKey": SECRET}
-    identity = {"name": "me", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
-    (config := tmp_path / "s3.json").write_text(json.dumps({"identities": [identity]}))
-    parts = [
-        f"{part}.port{kind}"
-        for part in ("master", "volume", "filer", "s3")
-        for kind in ("", ".grpc")
-    ]
-    ports = {name: free_port() for name in parts}
-    options = {"dir": tmp_path, "ip": LOOPBACK, "ip.bind": LOOPBACK, "s3.config": config, **ports}
-    options |= {"s3.port.iceberg": 0, "master.telemetry": "false", "master.volumeSizeLimitMB": 16}
-    options |= {"master.raftHashicorp": "true", "master.electionTimeout": "500ms", "volume.max": 20}
-    weed = install_package("seaweedfs >=4.18") / "weed"
-    command = [weed, "server", "-s3", *(f"-{name}={value}" for name, value in options.items())]
-    variables = {"ACCESS_KEY_ID": "me", "SECRET_ACCESS_KEY": SECRET, "ALLOW_HTTP": "true"}
-    variables["ENDPOINT_URL"] = f"http://{LOOPBACK}:{ports['s3.port']}"
-    with running(Child("SeaweedFS", command, tmp_path / "weed.log", "S3 API Server")):
-        eventually(lambda: socket.socket().connect_ex((LOOPBACK, ports["s3.port"])), 0)
-        master = f"-master={LOOPBACK}:{ports['master.port']}.{ports['master.port.grpc']}"
-        bucket = f"b{uuid.uuid4().hex[:8]}"
-        subprocess.run(
-            [weed, "shell", master],
-            input=f"s3.bucket.create -name {bucket}".encode() + b"\n",
-            check=True,
-            timeout=60,
-            capture_output=True,
-        )
-        for name, value in variables.items():
-            monkeypatch.setenv(f"AWS_{name}", value)
-        yield f"s3://{bucket}/some/prefix"
 
 
 def test_state_in_s3(deployment, s3, cli, monkeypatch, tmp_path):

@@ -202,7 +202,7 @@ def test_the_home_partition_is_where_javas_partitioner_sends_the_category(deploy
     assert placed == {name: home_partition(name, 3) for name in names}
 
 
-def test_an_outage_fails_the_health_check_and_loses_nothing(deployment, servers):
+def test_an_outage_fails_the_health_check_and_loses_nothing(deployment, stoppable_servers):
     worker = deployment.start_worker()
     url = re.search(r"http://\S+/health", worker.log.read_text())[0]
 
@@ -212,7 +212,7 @@ def test_an_outage_fails_the_health_check_and_loses_nothing(deployment, servers)
         except urllib.error.HTTPError as unhealthy:
             return [problem.split()[0] for problem in json.load(unhealthy)["problems"]]
 
-    for users, server in enumerate((servers.redis, servers.kafka), 1):
+    for users, server in enumerate((stoppable_servers.redis, stoppable_servers.kafka), 1):
         deployment.produce([rating(users, "s", 3)])
         server.stop()
         try:

@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -8,11 +9,13 @@ import pytest
 
 from reputed.errors import ReputedError
 from reputed.events import user_hash
-from stream_app.codec.layouts import CATALOG, RATINGS, TRANSACTIONS
+from stream_app.codec.layouts import CATALOG, OFFSET, RATINGS, SENT, TRANSACTIONS
 from stream_app.kafka.topics import Topology
 from stream_app.settings import Settings
-from stream_app.storage.checkpoints import Checkpoints, OvertakenError
+from stream_app.storage.checkpoints import Checkpoints
 from stream_app.storage.manifest import FORMAT
+from stream_app.storage.parts import OvertakenError
+from tests.deployment import all_text
 from tests.events import frame, rating
 
 TOPOLOGY = Topology(1, {"ratings": "one"})
@@ -144,30 +147,101 @@ STORED = {
 }
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", range(2, FORMAT + 1))
 def test_a_stored_checkpoint_of_each_format_opens_whole(open_, tmp_path, version):
     stored = Path(__file__).with_name(f"format-{version}")
     shutil.copytree(stored, tmp_path / "reputed" / "partition-0")
-    expected = [set(frame(events, layout).iter_rows()) for layout, events in STORED.items()]
+    erasure = {"type": "erase_user", "user_hash": user_hash("gone")}
+    frames = [frame(events + [erasure] * (k is CATALOG), k) for k, events in STORED.items()]
+    if version == 2:
+        frames = [events.with_columns(**{SENT: 0, OFFSET: 0}) for events in frames]
+    expected = [set(events.iter_rows()) for events in frames]
     checkpoints, ledger = open_()
-    if version > 1:
-        erasure = frame([{"type": "erase_user", "user_hash": user_hash("gone")}], CATALOG)
-        expected[-1] |= set(erasure.iter_rows())
     assert contents(ledger) == expected
     save(checkpoints, ledger, 99)
-    assert contents(open_()[1]) == expected
-    assert len(ledger.apply(RATINGS, frame([rating("gone", "é", 1)]))) == (version == 1)
+    assert (open_()[0].manifest.format, contents(open_()[1])) == (FORMAT, expected)
+    assert not len(ledger.apply(RATINGS, frame([rating("gone", "é", 1)])))
 
 
-def test_a_transaction_that_passed_to_an_erased_user_does_not_come_back(open_):
+DAMAGE = {
+    "a part is deleted": lambda folder: min(folder.glob("*.parquet")).unlink(),
+    "a part is cut short": lambda folder: min(folder.glob("*.parquet")).write_bytes(b"PAR1"),
+    "the manifest is deleted": lambda folder: max(folder.glob("*.json")).unlink(),
+    "the manifest is overwritten": lambda folder: max(folder.glob("*.json")).write_text("{}"),
+    "the state is gone": lambda folder: shutil.rmtree(folder.parent),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("later", [[], [rating("later", "s", 2)]], ids=["idle", "busy"])
+def test_a_checkpoint_that_is_damaged_under_its_writer_is_written_again(
+    open_, tmp_path, damage, later
+):
+    two_checkpoints(open_)
     checkpoints, ledger = open_()
-    deal = {"user_id": "a", "service_id": "s", "outcome": "failed", "time": 1}
-    ledger.apply(CATALOG, frame([{"type": "erase_user", "user_id": "b"}], CATALOG))
-    ledger.apply(
-        TRANSACTIONS, frame([deal | {"transaction_id": n} for n in range(9)], TRANSACTIONS)
-    )
+    DAMAGE[damage](tmp_path / "reputed" / "partition-0")
+    if later:
+        ledger.apply(RATINGS, frame(later))
+    save(checkpoints, ledger, 2 + len(later))
+    reopened, loaded = open_()
+    assert (reopened.damage, reopened.manifest.offsets) == ([], {"ratings": 2 + len(later)})
+    assert contents(loaded) == contents(ledger)
+
+
+def test_a_whole_checkpoint_is_neither_read_nor_written_again(open_, monkeypatch):
+    two_checkpoints(open_)
+    checkpoints, ledger = open_()
+    for step in (3, 4, 4):
+        ledger.apply(RATINGS, frame([rating(step, "t", 3)]))
+        save(checkpoints, ledger, step)
+        monkeypatch.setattr(checkpoints.store, "read", None)
+    assert checkpoints.manifest.sequence == 4
+
+
+def test_long_texts_are_spread_over_small_parts(open_, tmp_path):
+    checkpoints, ledger = open_()
+    random = np.random.default_rng(0)
+    texts = (random.bytes(24_000).hex() for _ in range(1_500))
+    ledger.apply(RATINGS, frame([rating(u, "s", 3, text=text) for u, text in enumerate(texts)]))
+    save(checkpoints, ledger)
+    sizes = [path.stat().st_size for path in tmp_path.rglob("*.parquet")]
+    assert max(sizes) < 16 << 20 < sum(sizes) / 2
+    assert contents(open_()[1]) == contents(ledger)
+
+
+def test_topics_with_no_ids_match_any(open_):
+    checkpoints, ledger = open_(Topology(1, {"ratings": "None"}))
     save(checkpoints, ledger, 1)
-    passed = deal | {"transaction_id": 0, "user_id": "b", "time": 2}
-    ledger.apply(TRANSACTIONS, frame([passed], TRANSACTIONS))
+    checkpoints, ledger = open_()
     save(checkpoints, ledger, 2)
-    assert len(open_()[1].tables[TRANSACTIONS]) == 8
+    assert open_(Topology(1, {"ratings": None}))[0].is_found
+    with pytest.raises(ReputedError, match="other topics"):
+        open_(Topology(1, {"ratings": "two"}))
+
+
+DEAL = {"transaction_id": "secret-deal", "service_id": "s", "outcome": "failed"}
+ERASURE = CATALOG, {"type": "erase_user", "user_id": "secret-user"}
+
+
+@pytest.mark.parametrize(
+    ("versions", "stands"),
+    [
+        ([{"user_id": "a", "time": 1}, {"user_id": "secret-user", "time": 2}], 0),
+        ([{"user_id": "a", "time": 2}, {"user_id": "secret-user", "time": 1}], 1),
+        ([{"user_id": "secret-user", "time": 1}, {"retracted": True, "time": 2}], 0),
+    ],
+)
+def test_an_erased_users_transaction_ends_alike_in_any_order(tmp_path, versions, stands):
+    """With a restart after every event, and a duplicate of each at the end."""
+    events = [*((TRANSACTIONS, DEAL | version) for version in versions), ERASURE]
+    for number, order in enumerate(itertools.permutations(events)):
+        settings = Settings(state=tmp_path / str(number))
+        for offset, (layout, event) in enumerate([*order, *events], 1):
+            checkpoints = Checkpoints(settings, TOPOLOGY, 0)
+            (ledger := checkpoints.load()).apply(layout, frame([event], layout))
+            save(checkpoints, ledger, offset)
+            if offset >= len(events):
+                assert ledger.tables[TRANSACTIONS]["retracted"].tolist() == [not stands]
+                stored = all_text(tmp_path / str(number))
+                assert "secret-user" not in stored
+                assert stands or "secret-deal" not in stored
