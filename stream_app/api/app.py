@@ -42,6 +42,7 @@ def create_app(settings: Settings, on_ready: Callable[[], None]) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with lookup:
             with chooser:
+                await sender.scales()
                 on_ready()
                 yield
                 await sender.close()

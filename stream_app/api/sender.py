@@ -15,9 +15,11 @@ from stream_app.kafka.topics import workers_scales
 from stream_app.scales import Scales
 from stream_app.settings import Settings
 
-_PATIENCE_SECONDS = 4
+_PATIENCE_SECONDS, _SCALES_PATIENCE_SECONDS = 3, 1
 # Shorter than it takes to restart the workers with another scale.
 _SCALES_SECONDS = 2
+# A worker may be starting at this moment.
+_UNKNOWN_SECONDS = 0.2
 
 
 class Sender:
@@ -27,16 +29,27 @@ class Sender:
         self._settings, self._connecting = settings, asyncio.Lock()
         self._outbox: Outbox | None = None
         self._closing: set[asyncio.Task[None]] = set()
-        self._scales, self._scales_until, self._asking = Scales(), 0.0, asyncio.Lock()
+        self._scales, self._scales_until = Scales(), 0.0
+        self._asking: asyncio.Task[None] | None = None
 
     async def scales(self) -> Scales:
+        """The last that were heard of, if Kafka is slow to say."""
         if time.monotonic() > self._scales_until:
-            async with self._connected(), self._asking:
-                if time.monotonic() > self._scales_until:
-                    found = await asyncio.to_thread(workers_scales, self._settings)
-                    self._scales = found or self._scales
-                    self._scales_until = time.monotonic() + _SCALES_SECONDS
+            await asyncio.wait([self._ask_for_scales()], timeout=_SCALES_PATIENCE_SECONDS)
         return self._scales
+
+    def _ask_for_scales(self) -> asyncio.Task[None]:
+        async def ask() -> None:
+            with contextlib.suppress(UnavailableError):
+                if found := await asyncio.to_thread(workers_scales, self._settings):
+                    self._scales = found
+                    self._scales_until = time.monotonic() + _SCALES_SECONDS
+                    return
+            self._scales_until = time.monotonic() + _UNKNOWN_SECONDS
+
+        if not self._asking or self._asking.done():
+            self._asking = asyncio.create_task(ask())
+        return self._asking
 
     async def send(self, layout: Layout, events: pl.DataFrame) -> None:
         """Return once Kafka has them all."""

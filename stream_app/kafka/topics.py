@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from kafka import IsolationLevel, KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
 from kafka.errors import (
-    GroupAuthorizationFailedError,
     InvalidReplicationFactorError,
     KafkaError,
     TopicAlreadyExistsError,
@@ -150,8 +149,8 @@ def scales_note(settings: Settings) -> str:
 
 
 def workers_scales(settings: Settings) -> Scales | None:
-    """As noted beside their offsets. None if no worker has run, or we may not ask."""
-    with admin_client(settings) as admin, contextlib.suppress(GroupAuthorizationFailedError):
+    """As noted beside their offsets. None if no worker has run, or the group cannot be asked."""
+    with admin_client(settings) as admin, contextlib.suppress(KafkaError):
         for _, committed in sorted(_group_offsets(admin, settings).items()):
             with contextlib.suppress(ValidationError):
                 return Scales.model_validate_json(committed.metadata or "")
