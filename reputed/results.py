@@ -279,11 +279,10 @@ class WorkerStatus(Result):
     outdated: int = 0
     """The events that lost to a stored version. All three are since it started."""
     recent_dead_letters: int = 0
-    """In the last five minutes."""
     recent_events: int = 0
-    """Those that were applied since the first of these."""
+    """Both in the last five minutes."""
     last_refusal: str | None = None
-    """The reason for the last of them."""
+    """The reason for the last of those dead letters, without what it quotes."""
     checkpoint_age: float = 0
     """Seconds since the checkpoint of the stalest partition that has changed."""
     memory: int = 0

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from reputed.errors import InvalidEventError, describe
 from reputed.events import DEFAULT_CATEGORY, MAX_MESSAGE_BYTES, Event
-from reputed.times import DAY, to_microseconds
+from reputed.times import DAY, SECOND, to_microseconds
 from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, OFFSET, RATINGS, SENT, Layout
 from stream_app.settings import Scale, Settings
 
@@ -23,6 +23,14 @@ from stream_app.settings import Scale, Settings
 MAX_TIME_AHEAD = DAY
 # A forwarded copy also spells out the category and the times, and must still be within the limit.
 _MOST_CONTENT = MAX_MESSAGE_BYTES - 2048
+
+# No version is newer than its sending, or a wrong clock would shut out the edits that follow. But
+# an edit that was stamped with its review's creation time is believed, if it is in the past.
+_IS_LATER_EDIT = (pl.col("updated_at") != pl.col("time")) & pl.col("updated_at").is_between(
+    pl.col(SENT) + SECOND, "arrival"
+)
+_IS_AHEAD = pl.col(SENT).is_between(1, "updated_at") & ~_IS_LATER_EDIT
+_VERSION = pl.when(_IS_AHEAD).then(SENT).otherwise("updated_at")
 
 canonical_json = msgspec.json.Encoder(order="sorted")
 
@@ -82,13 +90,7 @@ def admit(
             refused = batch.filter(broken).select("position", reason)
             refusals += map(Refusal._make, refused.iter_rows())
             batch = batch.filter(~broken)
-    # No version is newer than its sending, or a wrong clock would shut out the edits that follow.
-    batch = batch.with_columns(
-        pl.when(pl.col(SENT).is_between(1, "updated_at"))
-        .then(SENT)
-        .otherwise("updated_at")
-        .alias("updated_at")
-    )
+    batch = batch.with_columns(updated_at=_VERSION)
     return Admitted(batch[layout.schema.names()], batch["position"], sorted(refusals))
 
 
@@ -140,9 +142,8 @@ def _catalog_fields(event: Event) -> dict[str, Any]:
 
 
 def _with_defaults(layout: Layout, batch: pl.DataFrame) -> pl.DataFrame:
-    is_credible = pl.col(SENT) <= pl.col("arrival") + MAX_TIME_AHEAD
     batch = batch.with_columns(
-        pl.when(is_credible).then(SENT).otherwise("default_sent"),
+        pl.min_horizontal(pl.coalesce(SENT, "default_sent"), "arrival"),
         pl.col(OFFSET).fill_null(pl.col("default_offset")),
         pl.col("category").fill_null(DEFAULT_CATEGORY),
         pl.col("retracted").fill_null(False),

@@ -3,6 +3,7 @@
 import polars as pl
 
 from reputed.times import SECOND
+from stream_app.codec.instants import FIRST_PLAIN_SECONDS
 from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, Layout
 
 
@@ -16,8 +17,7 @@ def encode(layout: Layout, events: pl.DataFrame) -> list[bytes]:
         if column.name == "category":
             plain.append(values.replace(EVERY_CATEGORY, None))
         elif column.kind == "instant":
-            # NumPy's division is correctly rounded, so the microseconds survive the round trip.
-            plain.append(pl.Series(column.name, values.to_numpy() / SECOND))
+            plain.append(_instants(values))
         elif layout is CATALOG and column.name == "body":
             spliced.append("," + pl.col("body").str.slice(1).str.head(-1))
         elif column.kind == "json":
@@ -28,6 +28,13 @@ def encode(layout: Layout, events: pl.DataFrame) -> list[bytes]:
     if spliced:
         message = pl.concat_str(message.str.head(-1), *spliced, pl.lit("}"), ignore_nulls=True)
     return events.select(message.cast(pl.Binary)).to_series().to_list()
+
+
+def _instants(micros: pl.Series) -> pl.Series:
+    if micros.is_between(1, FIRST_PLAIN_SECONDS * SECOND).any():
+        return micros.cast(pl.Datetime("us")).dt.strftime("%FT%T%.fZ")
+    # NumPy's division is correctly rounded, so the microseconds survive the round trip.
+    return pl.Series(micros.name, micros.to_numpy() / SECOND)
 
 
 def _goes_without_saying(layout: Layout, events: pl.DataFrame, name: str) -> bool:

@@ -5,6 +5,9 @@ import polars as pl
 
 from reputed.times import FIRST_MILLISECONDS, LAST_MILLISECONDS
 
+FIRST_PLAIN_SECONDS = 30_000_000
+"""December 1970. In a file, a smaller number may be a date's digits or a spreadsheet's day."""
+
 _DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _CLOCK = r"[0-2][0-9]:[0-5][0-9]:[0-5][0-9]"
 _ZONE = r"[+-][01][0-9]:[0-5][0-9]"

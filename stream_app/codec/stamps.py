@@ -37,7 +37,8 @@ class Stamps:
             for times in (self.created, self.appended)
         )
         # The producer's clock knows the order of its events even across partitions.
-        sent = np.where(np.abs(appended - created) <= _MOST_IN_FLIGHT, created, appended)
+        in_flight = appended - created
+        sent = np.where((in_flight >= 0) & (in_flight <= _MOST_IN_FLIGHT), created, appended)
         is_history = (created >= FIRST_MILLISECONDS * 1000) & (created < sent)
         time = np.where(is_history, created, sent)
         arrival = np.where(appended > 0, np.minimum(appended, _LAST_ARRIVAL), _LAST_ARRIVAL)
@@ -46,7 +47,7 @@ class Stamps:
                 "arrival": arrival,
                 "default_time": time,
                 "default_updated_at": time,
-                "default_sent": np.minimum(sent, _LAST_ARRIVAL),
+                "default_sent": sent,
                 "default_offset": np.asarray(self.offsets, np.float64),
             }
         )

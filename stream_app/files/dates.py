@@ -21,8 +21,7 @@ _CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S
 _SPREADSHEET_DAYS = (29_221, 65_746)
 _SPREADSHEET_EPOCH = 25_569
 _COMPACT_DATES = (19700101, 20991231)
-# March 1973. Both of those ranges lie below it.
-_FIRST_SECONDS = 1e8
+_COUNTER_SHARE = 0.4
 
 
 def read_times(cells: pl.Series, order: str | None) -> pl.Series:
@@ -39,10 +38,11 @@ def read_times(cells: pl.Series, order: str | None) -> pl.Series:
     texts = cells.set(numbers.is_not_null(), None)
     micros = micros.fill_null(instants.from_iso(texts))
     unread = texts.filter(micros.is_null()).drop_nulls()
-    if not len(others := unread.unique()):
+    if not len(unread):
         return micros
+    others, rows = unread.rename("text").value_counts()
     parsed = _parse(others, (*_UNAMBIGUOUS, *_WITH_MONTH_NAMES))
-    slashed, unclear = _with_slashes(others.set(parsed.is_not_null(), None), order)
+    slashed, unclear = _with_slashes(others.set(parsed.is_not_null(), None), rows, order)
     # A stray one is a bad row, and no reason to refuse the others.
     if 2 * unread.is_in(unclear.implode()).sum() >= cells.count():
         raise ReputedError(
@@ -55,27 +55,33 @@ def read_times(cells: pl.Series, order: str | None) -> pl.Series:
 def _from_numbers(numbers: pl.Series, cells: int) -> pl.Series:
     """`cells` is how many in the column are filled, with anything."""
     micros = instants.from_numbers(numbers)
-    is_early = numbers.is_between(0, _FIRST_SECONDS, closed="none").fill_null(False)
+    is_early = numbers.is_between(0, instants.FIRST_PLAIN_SECONDS, closed="none").fill_null(False)
     if not is_early.any():
         return micros
     serials = numbers.set(~numbers.is_between(*_SPREADSHEET_DAYS).fill_null(False), None)
-    if serials.count():
-        log.warning("Reading times such as %s as a spreadsheet's day numbers", serials.max())
     days = ((serials - _SPREADSHEET_EPOCH) * (DAY / 1000)).round().cast(pl.Int64) * 1000
     digits = numbers.set(~numbers.is_between(*_COMPACT_DATES).fill_null(False), None)
     days = days.fill_null(_parse(digits.cast(pl.Int64).cast(pl.String), ("%Y%m%d",)))
-    # What is left would be seconds of the early 1970s. That suits a column that counts its rows.
+    # What is left would be seconds in 1970. Many such are a count of the rows, and no mistakes.
     is_odd = is_early & days.is_null()
-    return days.fill_null(micros if 2 * is_odd.sum() > cells else micros.set(is_odd, None))
+    odd, dated = int(is_odd.sum()), cells - int((numbers == 0).sum())
+    if odd == dated or odd > max(1, _COUNTER_SHARE * dated):
+        return micros
+    if serials.count():
+        log.warning("Reading times such as %s as a spreadsheet's day numbers", serials.max())
+    return days.fill_null(micros.set(is_odd, None))
 
 
-def _with_slashes(texts: pl.Series, order: str | None) -> tuple[pl.Series, pl.Series]:
-    """The times, and the texts that could be either of two."""
+def _with_slashes(
+    texts: pl.Series, rows: pl.Series, order: str | None
+) -> tuple[pl.Series, pl.Series]:
+    """The times, and the texts that could be either of two. `rows` is how many have each text."""
     if order:
         return _parse(texts, _ORDERS[order]), texts.clear()
     day_first, month_first = (_parse(texts, spellings) for spellings in _ORDERS.values())
-    if day_first.null_count() != month_first.null_count():
-        return min(day_first, month_first, key=pl.Series.null_count), texts.clear()
+    by_day, by_month = (int(rows.filter(t.is_not_null()).sum()) for t in (day_first, month_first))
+    if by_day != by_month:
+        return day_first if by_day > by_month else month_first, texts.clear()
     is_unclear = day_first.ne_missing(month_first)
     return day_first.set(is_unclear, None), texts.filter(is_unclear)
 

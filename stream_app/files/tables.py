@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 import polars as pl
+import polars.selectors as cs
 
 from reputed.errors import ReputedError
 from stream_app.codec.layouts import Column, Layout
@@ -27,7 +28,6 @@ log = logging.getLogger(__name__)
 _SEPARATORS = ",\t;| "
 _HEAD_BYTES = 256 * 1024
 _HEAD_ROWS = 100
-_LEAST_ROW_BYTES = 32
 _REPEATED = {"category", "service_id"}
 
 
@@ -73,12 +73,17 @@ def read_table(path: Path, layout: Layout, options: FileOptions) -> pl.DataFrame
 
 def _parquet(content: bytes, stored: int, layout: Layout, options: FileOptions) -> pl.DataFrame:
     scan = pl.scan_parquet(content)
-    check_size(size := _LEAST_ROW_BYTES * scan.select(pl.len()).collect().item(), stored)
+    check_size(0, scan.select(pl.len()).collect().item(), stored)
     found = positions(scan.collect_schema().names(), layout, options)
     scan = scan.select(**{name: pl.nth(i) for name, i in found.items()})
     # A text that is stored once for many rows takes its room in each of them later.
-    lengths = scan.select(pl.col(pl.String).str.len_bytes().cast(pl.Int64).sum())
-    check_size(size + lengths.collect(engine="streaming").to_numpy().sum(), stored)
+    sizes = (
+        cs.string().str.len_bytes(),
+        cs.binary().bin.size(),
+        (cs.categorical() | cs.enum()).cat.len_bytes(),
+    )
+    lengths = scan.select(size.cast(pl.Int64).sum() for size in sizes)
+    check_size(lengths.collect(engine="streaming").to_numpy().sum(), 0, stored)
     table = scan.collect()
     return table.with_row_index("line", 1).with_columns(problem=pl.lit(None, pl.String))
 

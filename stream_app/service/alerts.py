@@ -5,6 +5,7 @@ then announced again, with the same id, as it grows.
 """
 
 import json
+import time
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -38,6 +39,7 @@ class _Raised:
     raters: Ints | None
     """None for one that was taken over from Redis and has not been found since."""
     listed_as: str | None = None
+    announced_at: float = 0
 
 
 News = list[tuple[int, _Raised, Alert]]
@@ -86,7 +88,7 @@ class Alerts:
         await self._outputs.confirm()
         outdated = [raised.listed_as for _, raised, _ in news if raised.listed_as]
         for (_, raised, alert), entry in zip(news, entries, strict=True):
-            raised.alert, raised.listed_as = alert, entry
+            raised.alert, raised.listed_as, raised.announced_at = alert, entry, time.time()
         await self._edit(outdated, entries)
 
     async def check(self) -> None:
@@ -112,7 +114,7 @@ class Alerts:
             for raised in self._raised[service]
             if raised.listed_as and raised.alert.id not in ids
         ]
-        missing.sort(key=lambda raised: raised.alert.last_day or date.max, reverse=True)
+        missing.sort(key=lambda r: (r.announced_at, r.alert.last_day or date.max), reverse=True)
         # In a full list, those that are missing have made way for newer ones.
         back = [raised.listed_as or "" for raised in missing[: max(_LISTED - len(entries), 0)]]
         await self._edit(outdated, back[::-1])

@@ -25,8 +25,9 @@ log = logging.getLogger(__name__)
 _KEPT_BYTES = 512 * 1024
 _PREVIEW_BYTES = 1000
 _RECENT_SECONDS, _LOG_SECONDS = 300, 10
-# A reason may quote what a user wrote, which must reach neither the log nor Redis.
-_QUOTED = re.compile(r", got .*|'.*'", re.DOTALL)
+# A reason may quote what a user wrote, which must reach neither the log nor Redis. That is a value,
+# or a key in the path to one.
+_QUOTING, _PATH = re.compile(r"; |, got |['\"]"), re.compile(r"(\w+)\.")
 
 
 class DeadLetters:
@@ -35,8 +36,8 @@ class DeadLetters:
     def __init__(self, outputs: Outbox, topology: Topology, meter: Meter) -> None:
         self._outputs, self._topology, self._meter = outputs, topology, meter
         self.last_reason: str | None = None
-        # For each second that had any: the totals of letters and of applied events before it.
-        self._seconds: deque[tuple[int, int, int]] = deque(maxlen=_RECENT_SECONDS)
+        # A second apart: the totals of letters and of applied events.
+        self._totals = deque([(0, 0)], maxlen=_RECENT_SECONDS)
         self._logged, self._logged_at = 0, -math.inf
 
     async def refuse(self, layout: Layout, fetch: Fetch, refusals: Sequence[Refusal]) -> None:
@@ -71,14 +72,14 @@ class DeadLetters:
         await self._send(layout, [letter])
 
     def recent(self) -> tuple[int, int]:
-        """How many messages were refused lately, and how many applied since the first of those."""
-        since = time.monotonic() - _RECENT_SECONDS
-        now = self._meter.dead_letters.total(), self._meter.applied.total()
-        then = next((totals for second, *totals in self._seconds if second > since), now)
-        return now[0] - then[0], now[1] - then[1]
+        """How many messages were refused lately, and how many applied."""
+        refused, applied = self._totals[0]
+        return self._meter.dead_letters.total() - refused, self._meter.applied.total() - applied
 
-    def log_news(self) -> None:
+    def tick(self) -> None:
+        """To be called every second."""
         total = self._meter.dead_letters.total()
+        self._totals.append((total, self._meter.applied.total()))
         if total > self._logged and time.monotonic() - self._logged_at > _LOG_SECONDS:
             log.warning(
                 "%d more dead letters; `reputed dead-letters` lists them. The last: %s",
@@ -90,16 +91,19 @@ class DeadLetters:
     async def _send(self, layout: Layout, letters: list[DeadLetter]) -> None:
         if not letters:
             return
-        meter, second = self._meter, int(time.monotonic())
-        if not self._seconds or self._seconds[-1][0] < second:
-            self._seconds.append((second, meter.dead_letters.total(), meter.applied.total()))
-        meter.dead_letters[layout.name] += len(letters)
-        self.last_reason = _QUOTED.sub("", letters[-1].reason)
+        self._meter.dead_letters[layout.name] += len(letters)
+        self.last_reason = without_quotes(letters[-1].reason)
         messages = [letter.model_dump_json().encode() for letter in letters]
         await self._outputs.send("dead-letters", 0, messages, too_large=_shortened)
 
     def _id(self, layout: Layout, fetch: Fetch, record: object) -> str:
         return f"{self._topology.topic_ids[layout.name] or fetch.topic}:{fetch.partition}:{record}"
+
+
+def without_quotes(reason: str) -> str:
+    if path := _PATH.match(reason):
+        return f"{path[1]}: a value in it is not valid"
+    return _QUOTING.split(reason)[0]
 
 
 def _value(value: bytes | None) -> dict[str, Any]:

@@ -135,7 +135,7 @@ class Worker:
 
     async def _report(self, roster: Roster) -> None:
         while True:
-            self._intake.dead_letters.log_news()
+            self._intake.dead_letters.tick()
             with contextlib.suppress(*REDIS_ERRORS):
                 await roster.report(self.vitals.status())
             await asyncio.sleep(REPORT_SECONDS)

@@ -129,3 +129,33 @@ def test_restarts_and_exports_between_arrivals_change_nothing(tmp_path_factory, 
     lines = encode(RATINGS, first.events_to_keep(RATINGS, np.arange(len(first.tables[RATINGS]))))
     exported = decode(RATINGS, lines, Stamps.in_turn([STAMP + 10**9] * len(lines)), SETTINGS)
     assert scores(ledger_of(arriving[half:], exported.events)) == expected
+
+
+def sent_with(*versions):
+    """Each is an event's fields, its producer's timestamp and the broker's, in seconds."""
+    events, created, appended = zip(*versions, strict=True)
+    messages = [json.dumps(rating("u", "s") | fields).encode() for fields in events]
+    stamps = Stamps(np.multiply(created, 1000), np.multiply(appended, 1000), range(len(events)))
+    return scores(ledger_of(decode(RATINGS, messages, stamps, SETTINGS).events))["s"]
+
+
+@pytest.mark.parametrize("ahead", [90, 8 * 3600])
+@pytest.mark.parametrize("is_ours", [False, True], ids=["any producer", "our library"])
+def test_a_senders_clock_that_is_ahead_shuts_out_no_edit(ahead, is_ours):
+    stamped = {"time": T + ahead, "reputed_sent_at": T + ahead} if is_ours else {}
+    assert sent_with(({"score": 5} | stamped, T + ahead, T), ({"score": 1}, T + 1, T + 1)) == 1
+
+
+@pytest.mark.parametrize("is_bridged", [False, True])
+def test_edits_stamped_with_their_reviews_creation_time_go_by_updated_at(is_bridged):
+    edit, now = {"time": T, "reputed_sent_at": T if is_bridged else None}, T + 9_000
+    newer, older = (edit | {"score": s, "updated_at": T + at} for s, at in ((4, 600), (1, 30)))
+    assert sent_with((newer, now if is_bridged else T, now), (older, now, now)) == 4
+
+
+def test_what_is_exported_reads_back_the_same(from_file, tmp_path):
+    dated = [rating(u, "s", 3, time=T) for u in range(9)]
+    early = frame([rating("a", "s", 3, time=40_000), rating("b", "s", 3, time=1e-6)])
+    for events in (from_file(*dated, rating("undated", "s", 3)), pl.concat([frame(dated), early])):
+        (path := tmp_path / "export.jsonl").write_bytes(b"\n".join(encode(RATINGS, events)))
+        assert read_events(path, RATINGS, FileOptions(), SETTINGS).equals(events)

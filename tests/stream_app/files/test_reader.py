@@ -126,6 +126,19 @@ def test_one_cell_never_changes_how_the_others_are_read(read, usual, odd, time):
             read(content)
 
 
+def test_the_order_of_day_and_month_goes_by_most_rows(read):
+    days = ["03/13/2024"] * 4 + ["03/02/2024"] * 6 + ["14/03/2024", "15/03/2024"]
+    content = "user,item,score,time\n" + "".join(f"{u},s,3,{day}\n" for u, day in enumerate(days))
+    times = read(content, skip_bad_rows=True)["time"].cast(pl.Datetime("us"))
+    assert times.dt.month().to_list() == [3] * 10
+
+
+@pytest.mark.parametrize("rows", [1, 9, 70_000])
+def test_a_column_that_counts_the_rows_is_seconds(read, rows):
+    content = "user,item,score,time\n" + "".join(f"{n},s,3,{n + 1}\n" for n in range(rows))
+    assert read(content)["time"].to_list() == [(n + 1) * 10**6 for n in range(rows)]
+
+
 @pytest.mark.parametrize("place", [0, 20_000])
 def test_a_huge_cell_is_one_bad_row(read, place):
     rows = [f"u{number},s,3,fine" for number in range(20_000)]

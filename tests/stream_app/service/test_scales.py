@@ -59,8 +59,13 @@ def test_senders_use_the_workers_scale_and_refuse_another(deployment, cli, tmp_p
     assert deployment.counts() == {}
     assert deployment.read("dead-letters") == []
 
+    deployment.produce([rating(u, "s", 3) for u in range(200)])
+    eventually(deployment.counts, {"s": 200})
+    deployment.produce([rating(u, "s", 9) for u in range(10)])
+    eventually(lambda: "10 dead letters in the last" in cli("status", *deployment.flags)[1])
+    assert cli("status", *deployment.flags)[0] == 0
     deployment.produce([rating(u, "s", 1 + u % 10) for u in range(40)])
-    eventually(lambda: "20 dead letters" in str(cli("status", *deployment.flags)[0]))
+    eventually(lambda: "30 dead letters" in str(cli("status", *deployment.flags)[0]))
     assert "outside the scale" in cli("status", *deployment.flags)[1]
     eventually(lambda: "outside the scale" in worker.log.read_text())
     assert problems(worker) == []
