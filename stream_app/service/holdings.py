@@ -121,6 +121,7 @@ class Holdings:
         self, layout: Layout, fetch: Fetch, partition: Partition, error: Exception
     ) -> None:
         """The ledger may be half changed. Load it again, and this time refuse the culprits."""
+        partition.checkpoints.is_abandoned = True
         self._drop(fetch.partition, partition)
         known = self._intake.culprits.setdefault((fetch.topic, fetch.partition), {})
         found = await asyncio.to_thread(find_culprits, layout, fetch.records, self._settings)

@@ -48,6 +48,8 @@ class Checkpoints:
         """How many of the ledger's erasures have reached every file."""
         self.wrote_at = 0.0
         """When it last finished a part."""
+        self.is_abandoned = False
+        """Set it when the ledger is half changed, and a `save` under way commits nothing."""
         self._erased = (False, 0)
         self._outdated = False
         # Those of its files when they were last known to be whole.
@@ -97,6 +99,8 @@ class Checkpoints:
             erasing = [ledger.category_names[code] for code in ledger.erasures.categories]
             # 3. The changed rows are in new files.
             segment = await self._write_segment(ledger, kept[-1].sequence if kept else 0)
+            if self.is_abandoned:
+                return await asyncio.to_thread(self._discard, segment)
             manifest = self._attempt = Manifest(
                 sequence=segment.sequence,
                 topology=self._topology or self.manifest.topology,

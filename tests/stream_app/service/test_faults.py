@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.chaos.rigged_worker import POISON
-from tests.deployment import address, eventually, metric, problems
+from tests.deployment import address, all_text, eventually, metric, problems
 from tests.events import rating
 
 
@@ -74,6 +74,20 @@ def test_no_single_record_stops_a_worker(deployment):
 
     eventually(reasons, [*["it"] * 3, *["not"] * 3, *["time"] * 6, *["too"] * 2])
     eventually(lambda: problems(worker), [])
+
+
+def test_such_a_record_stays_out_of_a_checkpoint_that_is_under_way(deployment):
+    worker = deployment.start_worker(rigged=True, checkpoint=0.2, partitions=1)
+    # The checkpoint waits for this dead letter.
+    (wire := deployment.rig / "slow-kafka").touch()
+    deployment.produce([rating("a", "s", 3), b"junk"])
+    time.sleep(1)
+    deployment.produce([rating(POISON, "s", 3), rating("b", "s", 3)])
+    eventually(lambda: len(deployment.read("dead-letters")) > 1)
+    wire.unlink()
+    eventually(deployment.counts, {"s": 2})
+    worker.stop()
+    assert POISON not in all_text(deployment.directory / "state")
 
 
 def test_batches_are_cut_to_a_small_limit(deployment, cli, tmp_path):

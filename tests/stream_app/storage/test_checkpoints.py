@@ -96,6 +96,16 @@ def test_nothing_is_written_until_kafka_has_the_forwards(open_, tmp_path):
     assert not list(tmp_path.rglob("*.json"))
 
 
+def test_a_ledger_that_breaks_during_a_save_is_not_stored(open_, tmp_path):
+    async def meanwhile():
+        ledger.apply(RATINGS, frame([rating("half applied", "s", 3)]))
+        checkpoints.is_abandoned = True
+
+    checkpoints, ledger = open_()
+    asyncio.run(checkpoints.save(ledger, {"ratings": 1}, meanwhile))
+    assert not list(tmp_path.rglob("*.*"))
+
+
 def two_checkpoints(open_):
     checkpoints, ledger = open_()
     for offset, users in enumerate((range(9), [9]), 1):
