@@ -100,7 +100,8 @@ class Checkpoints:
             # 3. The changed rows are in new files.
             segment = await self._write_segment(ledger, kept[-1].sequence if kept else 0)
             if self.is_abandoned:
-                return await asyncio.to_thread(self._discard, segment)
+                await asyncio.to_thread(self._discard, segment)
+                return
             manifest = self._attempt = Manifest(
                 sequence=segment.sequence,
                 topology=self._topology or self.manifest.topology,
