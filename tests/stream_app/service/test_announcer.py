@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 
+from reputed.homes import home_partition
 from reputed.results import Alert, GradeChange
 from stream_app.service.announcer import HISTORY_LENGTH
 from tests.deployment import by_service, eventually
@@ -123,7 +124,10 @@ def test_alerts_grow_return_and_are_raised_for_each_attack(deployment, loaded):
 @pytest.mark.parametrize("step", ["before-changes", "before-announce"])
 def test_a_thawed_worker_announces_no_stale_change(deployment, step):
     def flip(score):
-        deployment.produce([rating("u", "flip", score, time=NOW)])
+        # Straight home, or the next owner could publish one before it has forwarded the next.
+        deployment.produce(
+            [rating("u", "flip", score, time=NOW)], partition=home_partition("default", 3)
+        )
 
     def changes():
         found = (c for c in deployment.read("grade-changes") if c["service_id"] == "flip")
