@@ -37,7 +37,7 @@ def kill(harness):
 def kill_with_forwards_in_flight(harness):
     with during(harness, "slow-kafka"):
         time.sleep(1.5)
-        return trip(harness, "kill-after-sweep")
+        return trip(harness, "kill-after-manifest")
 
 
 def freeze(harness):
