@@ -64,10 +64,8 @@ def _route(
 ) -> Callable[[Request], Awaitable[Any]]:
     async def send(request: Request) -> Any:
         """One event or an array. If any is bad, none is sent. It answers once Kafka has them."""
-        body, theirs = (
-            await request.body(),
-            await sender.scales() if layout is RATINGS else Scales(),
-        )
+        body = await request.body()
+        theirs = await sender.scales() if layout is RATINGS else Scales()
         admitted = await asyncio.to_thread(_admit, layout, body, theirs.fill_in(settings))
         if bad := admitted.refusals:
             detail = f"Nothing was sent: {len(bad):,} bad. Event {bad[0].position}: {bad[0].reason}"

@@ -1,10 +1,9 @@
 """Ids that may also be named by their hash, where the id itself must not be stored."""
 
-import hashlib
-
 import numpy as np
 import polars as pl
 
+from reputed.events import user_hash
 from stream_app.engine.interning import Ids, PairIndex
 from workers.arrays import Ints
 
@@ -13,10 +12,7 @@ _PREFIX = "sha256:"
 
 def hashed(names: pl.Series) -> pl.Series:
     """A name that is a hash already stays as it is."""
-    digests = (
-        name if name.startswith(_PREFIX) else _PREFIX + hashlib.sha256(name.encode()).hexdigest()
-        for name in names.to_list()
-    )
+    digests = (n if n.startswith(_PREFIX) else _PREFIX + user_hash(n) for n in names.to_list())
     return pl.Series(digests, dtype=pl.String)
 
 

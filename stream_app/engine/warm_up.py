@@ -50,8 +50,8 @@ def small_ledger(settings: Settings) -> Ledger:
         "service_id": 0,
         "outcome": "completed",
     }
-    deals = [msgspec.json.encode(deal), msgspec.json.encode(deal | {"retracted": True, "time": 0})]
-    for layout, some in ((RATINGS, messages), (TRANSACTIONS, deals[::-1])):
+    deals = [msgspec.json.encode(deal | {"retracted": True, "time": 0}), msgspec.json.encode(deal)]
+    for layout, some in ((RATINGS, messages), (TRANSACTIONS, deals)):
         ledger.apply(layout, decode(layout, some, Stamps.in_turn([1] * len(some)), settings).events)
     return ledger
 

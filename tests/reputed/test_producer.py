@@ -2,7 +2,6 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
 from reputed import (
     AsyncProducer,
@@ -49,10 +48,7 @@ def test_events_go_home_and_failures_are_reported(deployment, send):
 
     with pytest.raises(UnavailableError, match="Cannot send"):
         send(f"127.0.0.1:{free_port()}", where[1], [rating])
-    entry = ConfigEntry("max.message.bytes", "100", incremental_operation=AlterConfigOpType.SET)
-    topic = ConfigResource("topic", deployment.names.topic("ratings"), incremental_configs=[entry])
-    admin = AdminClient({"bootstrap.servers": where[0]})
-    admin.incremental_alter_configs([topic])[topic].result()
+    deployment.configure("ratings", max_message_bytes=100)
     with pytest.raises(DeliveryError) as failure:
         [send(*where, [rating]) for _ in range(20)]
     assert [event.user_id for event in failure.value.events if event.time] == ["1"]

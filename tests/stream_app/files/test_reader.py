@@ -99,6 +99,10 @@ def test_parquet_keeps_its_types(read, tmp_path):
     ]
 
 
+def test_a_row_with_no_time_has_an_unknown_one(read):
+    assert read("user,item,score\nu,a,5\nu,a,1\n")["time"].to_list() == [0, 0]
+
+
 def test_an_ambiguous_date_is_refused_until_its_order_is_given(read):
     content = dated("01/02/2024", "01/02/2024")
     with pytest.raises(ReputedError, match=r"'01/02/2024'.*--dates day-first"):

@@ -67,7 +67,9 @@ def test_a_burst_is_discounted_and_announced_without_a_refresh(deployment, loade
 
     worker.stop()
     deployment.empty_redis()
+    announced = len(deployment.read("alerts"))
     deployment.start_worker(state=deployment.directory / "replay")
+    eventually(lambda: [a["id"] for a in deployment.read("alerts")], [alert.id] * (announced + 1))
     eventually(lambda: [entry["id"] for entry in listed(deployment)], [alert.id])
 
 

@@ -57,7 +57,7 @@ def test_an_erased_user_is_gone_from_everything_and_stays_gone(deployment, cli, 
     assert "secret" not in stored(deployment)
 
     # A replay from the first offset, into an empty Redis.
-    deployment.redis.delete(*deployment.redis.keys(f"{deployment.names.namespace}:*"))
+    deployment.empty_redis()
     deployment.start_worker(checkpoint=0.2, state=str(tmp_path / "state" / "anew"))
     eventually(lambda: deployment.grades(), expected)
     eventually(lambda: cli("erase", USER, "--check", *deployment.flags)[0], 0)

@@ -95,7 +95,7 @@ def test_send_get_and_live_changes(deployment, cli, tmp_path):
     eventually(deployment.counts, counts)
 
     meta = deployment.names.key("default", "meta")
-    deployment.redis.delete(*deployment.redis.keys(f"{deployment.names.namespace}:*"))
+    deployment.empty_redis()
     eventually(deployment.counts, counts)
     described = deployment.redis.hgetall(meta)
     assert (described["format"], described["scale"]) == ("1", "1:5")
