@@ -16,7 +16,7 @@ from benchmarks.peers.environments import ask
 from reputed import Lookup
 from stream_app.local.stack import local_stack
 from stream_app.settings import Settings
-from workers.evaluation.advice import compare_rules
+from workers.evaluation.recommendations import compare_rules
 from workers.groups import ranked_pairs
 from workers.groups.pairs import overruled, tally
 

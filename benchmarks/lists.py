@@ -6,8 +6,8 @@ import polars as pl
 from stream_app.codec.decode import decode
 from stream_app.codec.layouts import CATALOG, OFFSET, RATINGS, SENT
 from stream_app.codec.stamps import Stamps
-from stream_app.engine.advice.offline import fitted_advisor, recommend
-from stream_app.engine.ledger import Ledger
+from stream_app.engine.recommendations.offline import fitted_advisor, recommend
+from stream_app.engine.state.ledger import Ledger
 from stream_app.settings import Settings
 from workers.recommendations.histories import Histories
 

@@ -10,7 +10,7 @@ import sklearn.cluster
 from benchmarks import datasets
 from benchmarks.lists import product_lists, pushed
 from benchmarks.peers.environments import ask
-from workers.evaluation.advice import SPLITS, compare_recommenders
+from workers.evaluation.recommendations import SPLITS, compare_recommenders
 from workers.recommendations.histories import Users
 from workers.recommendations.validation import ndcg
 from workers.segments import MeanShift

@@ -10,9 +10,9 @@ from benchmarks.ingest import backlog_of
 from benchmarks.report import Row
 from benchmarks.watching import Drain
 from stream_app.codec.layouts import RATINGS
-from stream_app.engine.advice.offline import fitted_advisor, recommend
-from stream_app.engine.ledger import Ledger
-from stream_app.engine.offline import feed, grade_all
+from stream_app.engine.grading.offline import feed, grade_all
+from stream_app.engine.recommendations.offline import fitted_advisor, recommend
+from stream_app.engine.state.ledger import Ledger
 from stream_app.engine.warm_up import warm_up, warm_up_advice
 from stream_app.settings import Settings
 

@@ -5,8 +5,8 @@ import json
 from stream_app.codec.decode import decode
 from stream_app.codec.layouts import OFFSET, RATINGS, SENT
 from stream_app.codec.stamps import Stamps
-from stream_app.engine.ledger import Ledger
-from stream_app.engine.offline import grade_all
+from stream_app.engine.grading.offline import grade_all
+from stream_app.engine.state.ledger import Ledger
 from stream_app.settings import Settings
 
 STAMP = 1_750_000_000_000

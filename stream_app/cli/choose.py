@@ -26,7 +26,7 @@ def run(arguments: Namespace, settings: Settings) -> None:
     if arguments.file or arguments.catalog:
         # A live choice should not wait for the engine to be imported.
         from stream_app.cli.inputs import category_code, read_ledger
-        from stream_app.engine.advice.offline import Unpublished
+        from stream_app.engine.recommendations.offline import Unpublished
 
         ledger = read_ledger(arguments, settings)
         code = category_code(ledger, arguments.category)

@@ -16,7 +16,7 @@ from reputed.results import DeadLetter
 from stream_app.codec.decode import decode
 from stream_app.codec.layouts import LAYOUTS, RATINGS
 from stream_app.codec.stamps import Stamps
-from stream_app.engine.erasures import users_named
+from stream_app.engine.state.erasures import users_named
 from stream_app.files.output import write
 from stream_app.files.printable import printable
 from stream_app.kafka.bulk import send_events

@@ -11,24 +11,24 @@ import polars as pl
 
 from reputed.errors import ReputedError
 from stream_app.cli.inputs import read_ledger
-from stream_app.engine import reviews
-from stream_app.engine.advice.advisor import Advisor
-from stream_app.engine.frozen import Frozen, View
-from stream_app.engine.learning import training_pool
-from stream_app.engine.ledger import Ledger
-from stream_app.engine.listings import Shop
-from stream_app.engine.measures import Rated, measure
-from stream_app.engine.reviews import Reviews, Shelf
+from stream_app.engine.catalog.descriptions import CategoryDescriptions
+from stream_app.engine.profiles import reviews
+from stream_app.engine.profiles.measures import Rated, measure
+from stream_app.engine.profiles.reviews import ReviewExamples, Reviews
+from stream_app.engine.profiles.training import training_pool
+from stream_app.engine.recommendations.recommenders import Recommenders
+from stream_app.engine.state.ledger import Ledger
+from stream_app.engine.state.snapshot import Snapshot, View
 from stream_app.files.html_report import html_report
 from stream_app.files.output import write
 from stream_app.progress import progress
 from stream_app.settings import Settings
 from workers.arrays import spread
 from workers.evaluation import verdict
-from workers.evaluation.advice import compare_recommenders, compare_rules
 from workers.evaluation.backtest import OURS, Backtest
 from workers.evaluation.experiments import Measure, Step, plan
 from workers.evaluation.learners import compare_profiles, compare_reviews
+from workers.evaluation.recommendations import compare_recommenders, compare_rules
 from workers.evaluation.sample import Sample
 from workers.grading.methods import grade
 from workers.ratings import Ratings
@@ -109,8 +109,8 @@ def _category(views: dict[str, View], arguments: Namespace) -> str:
 
 def _advice(ledger: Ledger, rated: Rated, settings: Settings, seed: int) -> list[Step]:
     category, (low, high) = rated.view.category, rated.view.ratings.scale
-    lesson = Advisor(ledger, settings).prepare_lesson(category, rated)()
-    users, shop = lesson.population, ledger.listings.shops.get(category, Shop())
+    lesson = Recommenders(ledger, settings).prepare_lesson(category, rated)()
+    users, shop = lesson.population, ledger.listings.shops.get(category, CategoryDescriptions())
     share = _MOST_RATINGS / max(len(users.histories), 1)
     users = users[spread(np.arange(len(users)), int(share * len(users)) + 1)]
     offers = [shop.offers.get(service, {}) for service in lesson.services.tolist()]
@@ -121,13 +121,13 @@ def _advice(ledger: Ledger, rated: Rated, settings: Settings, seed: int) -> list
 
 
 def _learners(
-    frozen: Frozen, rated: Rated, others: list[View], settings: Settings, seed: int
+    frozen: Snapshot, rated: Rated, others: list[View], settings: Settings, seed: int
 ) -> Iterator[Measure]:
     view, read = rated.view, Reviews({}, None)
     if len(rows := view.with_text):
         assert view.text is not None
         topics = frozen.lessons.topics.get(view.category, {})
-        read = reviews.read(frozen, rated, topics, Shelf(), settings)
+        read = reviews.read(frozen, rated, topics, ReviewExamples(), settings)
         source = _examples(max(others, key=lambda other: len(other.with_text))) if others else None
         yield from compare_reviews(
             view.text[rows].to_numpy(), view.ratings.unit[rows], source, seed

@@ -5,8 +5,8 @@ import polars as pl
 from reputed.errors import ReputedError
 from stream_app.cli.inputs import read_ledger
 from stream_app.cli.report import Report, only_category
-from stream_app.engine.offline import grade_all
-from stream_app.engine.records import RECORD_FIELDS, Graded
+from stream_app.engine.grading.offline import grade_all
+from stream_app.engine.grading.records import RECORD_FIELDS, Grades
 from stream_app.files.output import write
 from stream_app.progress import progress
 from stream_app.settings import Settings
@@ -34,7 +34,7 @@ def run(arguments: Namespace, settings: Settings) -> None:
         write(best_first.select("category", "service_id", *RECORD_FIELDS), arguments.format)
 
 
-def _report(graded: Graded, service: str, category: str | None) -> Report:
+def _report(graded: Grades, service: str, category: str | None) -> Report:
     rows = graded.records.filter(pl.col("service_id") == service)
     if category:
         rows = rows.filter(pl.col("category") == category)

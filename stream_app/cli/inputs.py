@@ -6,8 +6,8 @@ from dataclasses import replace
 from reputed.errors import ReputedError
 from reputed.events import DEFAULT_CATEGORY
 from stream_app.codec.layouts import CATALOG, RATINGS, TRANSACTIONS
-from stream_app.engine.ledger import Ledger
-from stream_app.engine.offline import feed
+from stream_app.engine.grading.offline import feed
+from stream_app.engine.state.ledger import Ledger
 from stream_app.files.headers import FileOptions
 from stream_app.files.reader import read_slices
 from stream_app.progress import progress

@@ -7,9 +7,9 @@ from pydantic_core import from_json
 from reputed.errors import ReputedError
 from reputed.events import DEFAULT_CATEGORY
 from stream_app.cli.inputs import category_code, read_ledger
-from stream_app.engine.advice import offline
-from stream_app.engine.advice.entries import FIELDS
-from stream_app.engine.ledger import Ledger
+from stream_app.engine.recommendations import offline
+from stream_app.engine.recommendations.entries import FIELDS
+from stream_app.engine.state.ledger import Ledger
 from stream_app.files.output import write
 from stream_app.progress import progress
 from stream_app.redis_client import open_lookup

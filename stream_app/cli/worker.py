@@ -9,12 +9,12 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 from stream_app.engine.warm_up import warm_up
-from stream_app.kafka.records import unpack
+from stream_app.kafka.record_batches import unpack
 from stream_app.kafka.topics import ensure_topics
 from stream_app.local.stack import WORKER_READY
 from stream_app.logs import start_logging
 from stream_app.redis_client import open_lookup
-from stream_app.service.recall import with_stored_scales
+from stream_app.service.stored_scales import with_stored_scales
 from stream_app.service.worker import run_worker
 from stream_app.settings import Settings
 

@@ -6,10 +6,10 @@ import numpy as np
 from stream_app.codec.decode import decode
 from stream_app.codec.layouts import RATINGS, TRANSACTIONS
 from stream_app.codec.stamps import Stamps
-from stream_app.engine.advice.offline import fitted_advisor
-from stream_app.engine.advice.queue import Queue
-from stream_app.engine.ledger import Ledger
-from stream_app.engine.offline import grade_all
+from stream_app.engine.grading.offline import grade_all
+from stream_app.engine.recommendations.offline import fitted_advisor
+from stream_app.engine.recommendations.queue import Queue
+from stream_app.engine.state.ledger import Ledger
 from stream_app.settings import Settings
 
 

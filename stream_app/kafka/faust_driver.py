@@ -27,7 +27,7 @@ from faust.types import TP, ConsumerMessage
 
 from stream_app.codec.fields import read_columns
 from stream_app.codec.layouts import LAYOUTS
-from stream_app.kafka.records import Records, has_batch, unpack
+from stream_app.kafka.record_batches import RecordBatches, has_batch, unpack
 from stream_app.settings import Settings
 
 Positions = Mapping[tuple[str, int], int]
@@ -52,7 +52,7 @@ class Fetch:
     topic: str
     partition: int
     start: int
-    records: Records
+    records: RecordBatches
     columns: pl.DataFrame | None
     """None if reading them failed. The agent then tries, and finds the record to blame."""
     high_water: int = 0

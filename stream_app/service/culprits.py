@@ -7,14 +7,14 @@ from stream_app.codec.encode import encode
 from stream_app.codec.layouts import Layout
 from stream_app.codec.messages import Messages
 from stream_app.codec.stamps import Stamps
-from stream_app.engine.ledger import Ledger
+from stream_app.engine.state.ledger import Ledger
 from stream_app.engine.warm_up import small_ledger
-from stream_app.kafka.records import Records
+from stream_app.kafka.record_batches import RecordBatches
 from stream_app.settings import Settings
 from workers.arrays import Ints
 
 
-def find_culprits(layout: Layout, records: Records, settings: Settings) -> dict[int, str]:
+def find_culprits(layout: Layout, records: RecordBatches, settings: Settings) -> dict[int, str]:
     """By offset, the reason to refuse each record that fails alone on an empty ledger. It raises
     if good events fail as well, since then no record is to blame."""
     small_ledger(settings)
@@ -29,7 +29,9 @@ def find_culprits(layout: Layout, records: Records, settings: Settings) -> dict[
     return culprits
 
 
-def _failure(layout: Layout, records: Records, at: Ints, settings: Settings) -> Exception | None:
+def _failure(
+    layout: Layout, records: RecordBatches, at: Ints, settings: Settings
+) -> Exception | None:
     messages = records.messages
     some = Messages(messages.buffer, messages.starts[at], messages.lengths[at])
     stamps = Stamps(records.created[at], records.appended[at], records.offsets[at])

@@ -17,7 +17,7 @@ from stream_app.codec.layouts import Layout
 from stream_app.kafka.faust_driver import Fetch
 from stream_app.kafka.outbox import Outbox
 from stream_app.kafka.topics import Topology
-from stream_app.service.meter import Meter
+from stream_app.service.counters import Counters
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ _QUOTING, _PATH = re.compile(r"; |, got |['\"]"), re.compile(r"(\w+)\.")
 class DeadLetters:
     """Writes the letters, and keeps count of those of the last five minutes."""
 
-    def __init__(self, outputs: Outbox, topology: Topology, meter: Meter) -> None:
+    def __init__(self, outputs: Outbox, topology: Topology, meter: Counters) -> None:
         self._outputs, self._topology, self._meter = outputs, topology, meter
         self.last_reason: str | None = None
         # A second apart: the totals of letters and of applied events.

@@ -13,21 +13,21 @@ from redis.asyncio import Redis
 from reputed.connections import REDIS_ERRORS
 from reputed.errors import ReputedError
 from stream_app.codec.layouts import CATALOG, Layout
-from stream_app.engine.erasures import Erasure
-from stream_app.engine.grader import Grader, Refresh
+from stream_app.engine.grading.grader import Grader, Refresh
+from stream_app.engine.state.erasures import Erasure
 from stream_app.kafka.faust_driver import Fetch
-from stream_app.service.background import in_background
-from stream_app.service.counsel import Counsel
-from stream_app.service.horizon import Horizon
-from stream_app.service.intake import Intake
+from stream_app.service.jobs.backfill import Backfill
+from stream_app.service.jobs.executor import in_background
+from stream_app.service.jobs.schedule import Round, Schedule
 from stream_app.service.lag import Lag
-from stream_app.service.loading import Loading
-from stream_app.service.publisher import Publisher
-from stream_app.service.recall import refuse_scores_off_the_scale
-from stream_app.service.receipts import Receipts
-from stream_app.service.schedule import Round, Schedule
+from stream_app.service.publishing.erasure_receipts import ErasureReceipts
+from stream_app.service.publishing.horizon import Horizon
+from stream_app.service.publishing.publisher import Publisher
+from stream_app.service.publishing.recommendations import Counsel
+from stream_app.service.router import Router
+from stream_app.service.stored_scales import refuse_scores_off_the_scale
 from stream_app.storage.checkpoints import Checkpoints
-from stream_app.storage.shelf import SharedShelf
+from stream_app.storage.review_examples import SharedReviewExamples
 from stream_app.storage.store import open_store
 from workers.arrays import Flags
 from workers.grading.model import TooLargeError
@@ -39,7 +39,7 @@ _CLAIMS_PER_CHECK = 1_000
 
 
 class Partition:
-    def __init__(self, number: int, intake: Intake, redis: Redis) -> None:
+    def __init__(self, number: int, intake: Router, redis: Redis) -> None:
         """This loads the checkpoint, so it belongs on a thread."""
         settings, self._intake = intake.settings, intake
         self.checkpoints = Checkpoints(settings, intake.topology, number)
@@ -55,13 +55,13 @@ class Partition:
         """Since when it has been unable to claim a category."""
         self.failures: dict[str, str] = {}
         """Why the last refresh of a category failed."""
-        self._shelf = SharedShelf(open_store(settings, "reviews"))
+        self._shelf = SharedReviewExamples(open_store(settings, "reviews"))
         self._grader = Grader(ledger, settings, shelf=self._shelf)
         self.horizon, self.schedule = Horizon(settings, number), Schedule(ledger, settings)
         self._publisher = Publisher(redis, intake, ledger, self.horizon.is_reached)
         self.counsel = Counsel(ledger, intake, self._publisher, self.schedule.fits)
-        self._receipts = Receipts(ledger.erasures, redis, settings.names.erased(number))
-        self._loading = Loading()
+        self._receipts = ErasureReceipts(ledger.erasures, redis, settings.names.erased(number))
+        self._loading = Backfill()
         self._to_claim: dict[int, bool] = {}
         self._next_claim_check = 0.0
         self._categories_checked = 0

@@ -20,11 +20,11 @@ from stream_app.engine.warm_up import warm_up_advice
 from stream_app.kafka.faust_driver import Fetch, FetchApp, Positions
 from stream_app.kafka.outbox import Outbox
 from stream_app.kafka.topics import Topology, check_unchanged, scales_note
-from stream_app.service.health import serve_health
-from stream_app.service.holdings import Holdings
-from stream_app.service.intake import Intake
-from stream_app.service.roster import REPORT_SECONDS, Roster
-from stream_app.service.vitals import Vitals
+from stream_app.service.monitoring.health import Health
+from stream_app.service.monitoring.http import serve_health
+from stream_app.service.monitoring.worker_registry import REPORT_SECONDS, WorkerRegistry
+from stream_app.service.partition_manager import PartitionManager
+from stream_app.service.router import Router
 from stream_app.settings import Settings
 from stream_app.storage.identity import keep, read_identity
 from stream_app.storage.store import open_store
@@ -49,11 +49,11 @@ class Worker:
     """Runs the agents, and the loops that publish, refresh, checkpoint and report."""
 
     def __init__(
-        self, intake: Intake, redis: Redis, status: WorkerStatus, keep_identity: Callable[[], None]
+        self, intake: Router, redis: Redis, status: WorkerStatus, keep_identity: Callable[[], None]
     ) -> None:
         self._intake, self._redis, self._settings = intake, redis, intake.settings
-        self.holdings = Holdings(intake, redis, lambda: self._app.seek(), keep_identity)
-        self.vitals = Vitals(self.holdings, intake.meter, intake.dead_letters, status)
+        self.holdings = PartitionManager(intake, redis, lambda: self._app.seek(), keep_identity)
+        self.vitals = Health(self.holdings, intake.meter, intake.dead_letters, status)
         self._loaded = asyncio.Event()
         self._most_lag, self._news = _BEHIND_EVENTS, asyncio.Event()
         self._publish_now, self._refresh_now = asyncio.Event(), asyncio.Event()
@@ -64,7 +64,9 @@ class Worker:
             topic = self._app.fetches(self._settings.names.topic(layout.name))
             self._app.agent(topic, name=layout.name)(self._agent(layout))
 
-    async def run(self, roster: Roster, stop: asyncio.Event, on_ready: Callable[[], None]) -> None:
+    async def run(
+        self, roster: WorkerRegistry, stop: asyncio.Event, on_ready: Callable[[], None]
+    ) -> None:
         """Work until `stop` is set, then checkpoint. The first error of any part ends it all."""
         jobs = [self._serve(on_ready), self.holdings.keep_loaded(self._loaded.set)]
         jobs.append(self._report(roster))
@@ -133,7 +135,7 @@ class Worker:
             with contextlib.suppress(UnavailableError):
                 await asyncio.to_thread(check_unchanged, self._settings, self._intake.topology)
 
-    async def _report(self, roster: Roster) -> None:
+    async def _report(self, roster: WorkerRegistry) -> None:
         while True:
             self._intake.dead_letters.tick()
             with contextlib.suppress(*REDIS_ERRORS):
@@ -253,7 +255,7 @@ async def run_worker(
         redis = await stack.enter_async_context(
             connect(settings.redis.get_secret_value(), _REDIS_SECONDS, asynchronous=True)
         )
-        roster = Roster(redis, settings.names)
+        roster = WorkerRegistry(redis, settings.names)
         stack.push_async_callback(roster.leave)
         with contextlib.suppress(*REDIS_ERRORS):
             await roster.join(status)
@@ -261,7 +263,7 @@ async def run_worker(
         (keep_identity := partial(keep, settings, topology, identity))()
         forwards = await stack.enter_async_context(Outbox(settings, compress=True))
         outputs = await stack.enter_async_context(Outbox(settings, compress=False))
-        intake = Intake(settings, replace(topology, partitions=identity.homes), forwards, outputs)
+        intake = Router(settings, replace(topology, partitions=identity.homes), forwards, outputs)
         worker = Worker(intake, redis, status, keep_identity)
         worker.holdings.accepts_loss = accepts_loss
         await stack.enter_async_context(serve_health(settings, worker.vitals))

@@ -17,7 +17,7 @@ import polars as pl
 
 from reputed.errors import ReputedError
 from stream_app.codec.layouts import LAYOUTS
-from stream_app.engine.ledger import Ledger
+from stream_app.engine.state.ledger import Ledger
 from stream_app.kafka.topics import NEW_NAMESPACE, Topology
 from stream_app.settings import Settings
 from stream_app.storage import parts

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator
 import polars as pl
 
 from stream_app.codec.layouts import OFFSET, SENT, Layout
-from stream_app.engine.ledger import Ledger
+from stream_app.engine.state.ledger import Ledger
 from stream_app.storage.manifest import DamagedError, Part
 from stream_app.storage.store import Store
 from workers.arrays import Ints

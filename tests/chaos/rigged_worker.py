@@ -14,17 +14,18 @@ from pathlib import Path
 from aiokafka import AIOKafkaProducer
 
 from stream_app.cli.main import main
-from stream_app.engine import profiler
-from stream_app.engine.advice import advisor
-from stream_app.engine.ledger import Ledger
-from stream_app.service import counsel, fence
-from stream_app.service.announcer import Announcer
-from stream_app.service.changes import Changes
-from stream_app.service.intake import Intake
+from stream_app.engine.profiles import profiler
+from stream_app.engine.recommendations import recommenders as advisor
+from stream_app.engine.state.ledger import Ledger
+from stream_app.service.publishing import fence
+from stream_app.service.publishing import recommendations as counsel
+from stream_app.service.publishing.diff import Diff
+from stream_app.service.publishing.notifier import Notifier
+from stream_app.service.router import Router
 from stream_app.storage import parts
 from stream_app.storage.checkpoints import Checkpoints
 from stream_app.storage.directory import Directory
-from stream_app.storage.shelf import SharedShelf
+from stream_app.storage.review_examples import SharedReviewExamples
 from workers.grading import methods
 from workers.grading.consensus import Consensus
 
@@ -32,12 +33,12 @@ POISON = "poison"
 """Applying an event of this user raises, halfway through."""
 STEPS = {
     "apply": (Ledger, "apply"),
-    "confirm": (Intake, "confirm"),
+    "confirm": (Router, "confirm"),
     "part": (parts, "write_part"),
     "manifest": (Checkpoints, "_commit"),
     "sweep": (Directory, "delete"),
-    "changes": (Announcer, "changes"),
-    "announce": (Announcer, "announce"),
+    "changes": (Notifier, "changes"),
+    "announce": (Notifier, "announce"),
     "publish": (fence.Fence, "write"),
 }
 JOBS = {
@@ -49,9 +50,9 @@ JOBS = {
     "rescore": (Consensus, "score"),
     "explain": (profiler, "with_explanations"),
     "freeze": (Ledger, "freeze"),
-    "writes": (Changes, "since_last"),
+    "writes": (Diff, "since_last"),
     "checkpoint": (Ledger, "events_to_keep"),
-    "shelf": (SharedShelf, "sync"),
+    "shelf": (SharedReviewExamples, "sync"),
 }
 
 
@@ -106,7 +107,7 @@ def rig(folder):
     if (folder / "no-fence").exists():
         fence._SCRIPT = re.sub(r"if .* then return 0 end", "", fence._SCRIPT)
     if (folder / "no-confirm").exists():
-        Intake.confirm = lambda _: asyncio.sleep(0)
+        Router.confirm = lambda _: asyncio.sleep(0)
     for step, place in STEPS.items():
         wrap(*place, trip(f"before-{step}"), trip(f"after-{step}"))
     for job, place in JOBS.items():

@@ -19,7 +19,7 @@ from workers.grading.model import (
 from workers.grading.scoring import Estimate, Scoring
 from workers.grading.tiers import border_above, place_borders, tier_of
 from workers.grading.tuning import tune
-from workers.manipulation.defence import SUSPECT_BELOW, Defence, Weighed
+from workers.manipulation.weights import SUSPECT_BELOW, Defence, Weights
 from workers.ratings import Ratings
 
 # A service is contested while this many complaints' worth is in doubt, or its grade is capped.
@@ -79,7 +79,7 @@ class Consensus:
         values: Floats = ratings.unit + self.bias_share * harshness(ratings, weight, self.bias)
         return values
 
-    def _scores(self, ratings: Ratings, weighed: Weighed, value: Floats) -> Scores:
+    def _scores(self, ratings: Ratings, weighed: Weights, value: Floats) -> Scores:
         first = second = self._read(ratings, weighed.honest, weighed, value)
         in_doubt = np.zeros(ratings.services)
         if len(rows := weighed.contested):
@@ -109,7 +109,7 @@ class Consensus:
             running=partial(self.scoring.running_scores, ratings, first.weight, value),
         )
 
-    def _read(self, ratings: Ratings, honest: Floats, weighed: Weighed, value: Floats) -> _Reading:
+    def _read(self, ratings: Ratings, honest: Floats, weighed: Weights, value: Floats) -> _Reading:
         weight = honest * weighed.standing * weighed.current
         estimate = self.scoring.estimate(ratings, weight, value)
         score, low, high = (
@@ -129,7 +129,7 @@ class Consensus:
     def _account(
         self,
         ratings: Ratings,
-        weighed: Weighed,
+        weighed: Weights,
         value: Floats,
         first: _Reading,
         second: _Reading,
@@ -171,7 +171,7 @@ class Consensus:
         return needed_in_all
 
 
-def _evidence(ratings: Ratings, honest: Floats, weighed: Weighed) -> Floats:
+def _evidence(ratings: Ratings, honest: Floats, weighed: Weights) -> Floats:
     """How many whole ratings are believed. One that is only mildly marked down counts as whole."""
     whole = (honest >= SUSPECT_BELOW) * np.minimum(2 * weighed.standing, 1)
     return ratings.sum_by_service(whole).round()

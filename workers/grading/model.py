@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from workers.arrays import Flags, Floats, Ints
-from workers.manipulation.defence import Weighed
+from workers.manipulation.weights import Weights
 from workers.ratings import Ratings
 
 GRADES = 5
@@ -53,7 +53,7 @@ class Scores:
     """The score at which the grade would rise, other things equal. NaN where there is none."""
     borders: Floats | None = None
     """The four scores at which the grades change. This and the rest come only from `consensus`."""
-    weighed: Weighed | None = None
+    weighed: Weights | None = None
     account: Callable[[], Account] | None = None
     running: Callable[[Ints], Floats] | None = None
     """Gives the scores up to some rows."""

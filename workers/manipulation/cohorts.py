@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workers.arrays import Flags, Floats, Ints, bare_kernel, kernel
-from workers.manipulation.shapes import LEVELS
+from workers.manipulation.score_model import LEVELS
 from workers.ratings import Ratings
 
 EVERYONE, UNVERIFIED, NEWCOMERS = range(3)

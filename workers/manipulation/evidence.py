@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from workers.arrays import Floats, bare_kernel, kernel
-from workers.manipulation.shapes import DIRECTIONS, LEVELS, PLANTED, PLANTED_SHARES, Shapes
+from workers.manipulation.score_model import DIRECTIONS, LEVELS, PLANTED, PLANTED_SHARES, Shapes
 
 # No real service has quite the model's shape, so no number of ratings counts for more than this.
 _MOST_RATINGS = 300.0

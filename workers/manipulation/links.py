@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workers.arrays import Flags, Floats, Ints, bare_kernel, group_starts, kernel, ramp, sort_by
-from workers.manipulation.shapes import MIDDLE
+from workers.manipulation.score_model import MIDDLE
 
 COMPLAINT, DISSENT, PRAISE = range(3)
 """The side of a rating, or of a link. A middling score agrees with nobody."""

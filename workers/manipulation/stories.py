@@ -16,7 +16,7 @@ from workers.manipulation.evidence import (
     volume_evidence,
     volume_fit,
 )
-from workers.manipulation.shapes import DIRECTIONS, LEVELS, PLANTED_SHARES, Shapes
+from workers.manipulation.score_model import DIRECTIONS, LEVELS, PLANTED_SHARES, Shapes
 
 EVER, BURST, CAMPAIGN, LATELY = range(4)
 PERIODS = 4

@@ -7,7 +7,7 @@ import numpy as np
 from workers.arrays import Floats, Ints, bare_kernel, kernel, ramp
 from workers.manipulation.cohorts import COHORTS, Members, Usual, belongs, tally
 from workers.manipulation.periods import active_days, oddest_window, turning_point
-from workers.manipulation.shapes import DIRECTIONS, LEVELS, MIDDLE, Shapes
+from workers.manipulation.score_model import DIRECTIONS, LEVELS, MIDDLE, Shapes
 from workers.manipulation.stories import (
     BURST,
     BURST_DAYS,

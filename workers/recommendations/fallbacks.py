@@ -8,7 +8,7 @@ import numpy as np
 from workers.arrays import Flags, Floats, Ints, kernel
 from workers.recommendations.histories import Histories, Sparse, Users
 from workers.recommendations.neighbours import greatest
-from workers.recommendations.picks import CATEGORY, INTEREST, SEGMENT, Picks
+from workers.recommendations.top_n import CATEGORY, INTEREST, SEGMENT, Picks
 
 _SEGMENT_DEPTH = 200
 # A trait offers so many of its best services.

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Protocol, get_args
 from workers.arrays import Floats, Ints
 from workers.recommendations.histories import Histories, Users
 from workers.recommendations.neighbours import Neighbours
-from workers.recommendations.picks import Ranking, Voters
+from workers.recommendations.top_n import Ranking, Voters
 
 Part = Literal["grey relation", "trust clouds", "interests", "segments"]
 PARTS: tuple[Part, ...] = get_args(Part)
@@ -14,7 +14,7 @@ PARTS: tuple[Part, ...] = get_args(Part)
 Parts = Collection[Part]
 
 
-class Assessed(NamedTuple):
+class Assessment(NamedTuple):
     neighbours: Neighbours
     segment: Ints
     emphasis: Floats
@@ -35,7 +35,7 @@ class Method(Protocol):
     @property
     def segments(self) -> int: ...
 
-    def assess(self, users: Users) -> Assessed: ...
+    def assess(self, users: Users) -> Assessment: ...
 
     def expect(self, histories: Histories, user: Ints, service: Ints) -> Floats:
         """The scores before the neighbours' lift."""

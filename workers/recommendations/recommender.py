@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from workers.arrays import Flags, Floats, Ints
-from workers.recommendations.blend import Blend
 from workers.recommendations.fallbacks import Fallbacks
+from workers.recommendations.grey_trust import GreyTrust
 from workers.recommendations.histories import Histories, Sparse, Users
+from workers.recommendations.hybrid import Hybrid
 from workers.recommendations.method import Method
-from workers.recommendations.paper import Paper
-from workers.recommendations.picks import Picks, lifts, no_picks, pick
+from workers.recommendations.top_n import Picks, lifts, no_picks, pick
 from workers.recommendations.validation import tuned
 
 Name = Literal["default", "paper"]
@@ -37,9 +37,9 @@ class Recommender:
         """`users` has only the ratings that are believed. `traits` is services by traits."""
         method: Method
         if name == "paper" and len(users.histories):
-            method = Paper.fit(users, traits)
+            method = GreyTrust.fit(users, traits)
         else:
-            method = tuned(Blend.fit(users, traits), users, traits)
+            method = tuned(Hybrid.fit(users, traits), users, traits)
         return cls(method, Fallbacks.fit(users.histories, method.segment, method.segments, traits))
 
     def lists(self, users: Users, barred: Flags, top: int) -> Lists:

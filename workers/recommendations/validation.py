@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from workers.arrays import Flags, Ints, spread
-from workers.recommendations.blend import Blend
 from workers.recommendations.histories import LIKED, Histories, Sparse, Users
-from workers.recommendations.method import Assessed
-from workers.recommendations.picks import no_picks, pick
+from workers.recommendations.hybrid import Hybrid
+from workers.recommendations.method import Assessment
+from workers.recommendations.top_n import no_picks, pick
 
 TOP = 10
 _HELD_OUT = 0.2
@@ -45,7 +45,7 @@ def ndcg(lists: Ints, held_out: Histories) -> float:
     return float(np.mean(hits @ gains / ideal))
 
 
-def tuned(blend: Blend, users: Users, traits: Sparse) -> Blend:
+def tuned(blend: Hybrid, users: Users, traits: Sparse) -> Hybrid:
     """A list should hold both what a user wants next and what suits their whole taste. So the
     slice is the latest fifth of half of the users' ratings, and a random fifth of the others'."""
     raters = np.flatnonzero(users.histories.counts > 1)
@@ -60,9 +60,9 @@ def tuned(blend: Blend, users: Users, traits: Sparse) -> Blend:
     held = (kind[own.user] == 0) & latest_fifth(own, random)
     held |= (kind[own.user] == 1) & random_fifth(own, random)
     rest = Users.of(own.only(~held), interests=some.interests)
-    trial, askers, answers = Blend.fit(rest, traits), rest[asked], own.only(held).of_users(asked)
+    trial, askers, answers = Hybrid.fit(rest, traits), rest[asked], own.only(held).of_users(asked)
 
-    def quality(candidate: Blend, assessed: Assessed) -> float:
+    def quality(candidate: Hybrid, assessed: Assessment) -> float:
         picks, rated = no_picks(len(askers), TOP), askers.histories
         neighbours, _, emphasis = assessed
         asking = np.full(len(askers), TOP), rated.starts, rated.service, emphasis, neighbours

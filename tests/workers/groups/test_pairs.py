@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import datasets
-from workers.evaluation.advice import compare_rules
+from workers.evaluation.recommendations import compare_rules
 from workers.groups import ranked_pairs
 
 

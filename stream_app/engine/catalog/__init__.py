@@ -1,0 +1,1 @@
+"""What the catalog events say: labels, descriptions of services, and moderation."""

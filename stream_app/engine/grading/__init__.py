@@ -1,0 +1,1 @@
+"""Snapshots become grades here, by a whole refresh or by rescoring a few services."""

@@ -1,0 +1,1 @@
+"""Transactions, labels and review texts enter the grades here."""

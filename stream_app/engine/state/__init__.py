@@ -1,0 +1,1 @@
+"""The ledger holds all that stands, and gives out snapshots of it for jobs to work on."""

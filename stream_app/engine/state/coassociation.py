@@ -1,0 +1,140 @@
+"""Co-association counts, kept up to date as ratings arrive, change and go.
+
+The count of two services is how many users gave both the same score. It is explicit among each
+category's tracked services. Each of those has a seat, and a row of counts against the seats below
+its own, so a category takes room only for the services it has. Each user has a linked list of
+their ratings of tracked services, so one rating costs at most one step per seat, however many
+ratings its user has.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_app.engine.tables.columns import Columns
+from workers.arrays import Flags, Floats, Ints, kernel
+
+_NONE = -1
+_NODE = np.dtype([("score", np.float64), ("service", np.int32), ("next", np.int32)])
+
+
+class CoAssociation:
+    def __init__(self, seats: int) -> None:
+        self.seats = seats
+        self._categories = Columns(seated=(np.int32, 0))
+        self._services = Columns(seat=(np.int32, _NONE), row=(np.int64, 0))
+        self._users = Columns(head=(np.int32, _NONE))
+        self._counts = Columns(count=(np.int32, 0))
+        self._nodes = Columns(node=(_NODE, 0))
+        self._nodes_used = 0
+        self._free_node = _NONE
+
+    def add_services(self, categories: Ints) -> None:
+        """Given every service's category, seat the new ones while their category has room."""
+        first_new = len(self._services)
+        if first_new == len(categories):
+            return
+        self._services.grow_to(len(categories))
+        self._categories.grow_to(int(categories[first_new:].max()) + 1)
+        seats = self._services["seat"][first_new:]
+        _take_seats(categories[first_new:], self._categories["seated"], self.seats, seats)
+        lengths = np.maximum(seats, 0)
+        ends = len(self._counts) + np.cumsum(lengths)
+        self._services["row"][first_new:] = ends - lengths
+        self._counts.grow_to(int(ends[-1]))
+
+    def is_tracked(self, services: Ints) -> Flags:
+        tracked: Flags = self._services["seat"][services] >= 0
+        return tracked
+
+    def update(self, users: Ints, services: Ints, scores: Floats) -> None:
+        """Set each user's score of a service. NaN withdraws it."""
+        tracked = np.flatnonzero(self.is_tracked(services))
+        if not len(tracked):
+            return
+        self._users.grow_to(int(users.max()) + 1)
+        self._nodes.grow_to(self._nodes_used + len(tracked))
+        # Taking each user's ratings together keeps their list in the processor's cache.
+        tracked = tracked[np.argsort(users[tracked])]
+        self._nodes_used, self._free_node = _update(
+            (users[tracked], services[tracked], scores[tracked]),
+            self._users["head"],
+            self._nodes["node"],
+            (self._services["seat"], self._services["row"], self._counts["count"]),
+            self._nodes_used,
+            self._free_node,
+        )
+
+    def swap(self, leaving: Ints, entering: Ints) -> None:
+        """Hand seats over. Withdraw the leavers' ratings before, and set the entrants' after."""
+        for name in ("seat", "row"):
+            self._services[name][entering] = self._services[name][leaving]
+        self._services["seat"][leaving] = _NONE
+
+    def counts(self, services: Ints) -> Ints:
+        """The square matrix among tracked services of one category, with a zero diagonal."""
+        seat, row = self._services["seat"][services], self._services["row"][services]
+        above = seat[:, None] > seat[None, :]
+        matrix = np.zeros(above.shape, np.int32)
+        matrix[above] = self._counts["count"][(row[:, None] + seat[None, :])[above]]
+        return matrix + matrix.T
+
+
+@kernel
+def _take_seats(categories: Ints, seated: Ints, limit: int, seats: Ints) -> None:
+    for i, category in enumerate(categories):
+        if seated[category] < limit:
+            seats[i] = seated[category]
+            seated[category] += 1
+
+
+@kernel
+def _count(
+    nodes: NDArray[np.void],
+    node: int,
+    service: int,
+    score: float,
+    step: int,
+    table: tuple[Ints, Ints, Ints],
+) -> None:
+    seat, row, counts = table
+    while node != _NONE:
+        other = nodes[node]["service"]
+        if nodes[node]["score"] == score:
+            if seat[other] > seat[service]:
+                counts[row[other] + seat[service]] += step
+            else:
+                counts[row[service] + seat[other]] += step
+        node = nodes[node]["next"]
+
+
+@kernel
+def _update(
+    ratings: tuple[Ints, Ints, Floats],
+    heads: Ints,
+    nodes: NDArray[np.void],
+    table: tuple[Ints, Ints, Ints],
+    used: int,
+    free: int,
+) -> tuple[int, int]:
+    users, services, scores = ratings
+    for i in range(len(users)):
+        user, service, score = users[i], services[i], scores[i]
+        previous, node = _NONE, heads[user]
+        while node != _NONE and nodes[node]["service"] != service:
+            previous, node = node, nodes[node]["next"]
+        if node != _NONE:
+            if previous == _NONE:
+                heads[user] = nodes[node]["next"]
+            else:
+                nodes[previous]["next"] = nodes[node]["next"]
+            _count(nodes, heads[user], service, nodes[node]["score"], -1, table)
+            nodes[node]["next"], free = free, node
+        if not np.isnan(score):
+            _count(nodes, heads[user], service, score, 1, table)
+            if free == _NONE:
+                node, used = used, used + 1
+            else:
+                node, free = free, nodes[free]["next"]
+            nodes[node]["score"], nodes[node]["service"] = score, service
+            nodes[node]["next"], heads[user] = heads[user], node
+    return used, free

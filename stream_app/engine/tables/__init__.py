@@ -1,0 +1,1 @@
+"""Growing columns, codes for ids, and the table in which the latest event stands."""

@@ -1,0 +1,210 @@
+"""A table in which the latest event under each key stands, whatever the order of arrival."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import DTypeLike, NDArray
+
+from stream_app.codec.layouts import CATALOG, Column, Kind, Layout, nulls
+from stream_app.engine.tables.columns import Columns
+from stream_app.engine.tables.interning import Ids, PairIndex
+from stream_app.engine.tables.precedence import (
+    PRECEDENCE,
+    SENDING,
+    OpenRetractions,
+    raise_to_greatest,
+    sent_before,
+)
+from stream_app.engine.tables.texts import Texts
+from workers.arrays import Ints
+
+UNSAVED, ERASED = np.iinfo(np.int32).max, 0
+
+_STORAGE: dict[Kind, tuple[DTypeLike, Any]] = {
+    "id": (np.int32, -1),
+    "instant": (np.int64, -1),
+    "flag": (np.int8, -1),
+    "number": (np.float64, np.nan),
+    "choice": (np.int8, -1),
+    "text": (np.int64, -1),
+    "json": (np.int64, -1),
+}
+
+
+class LatestTable:
+    """One row per key. Retractions keep their row, so that a stale edit cannot undo them.
+
+    Ids, choices and texts are stored as codes, with -1 for null, and a null number as NaN.
+    `saved_in` has the number of the checkpoint that holds the row as it stands, `UNSAVED`, or
+    `ERASED` for one that none may hold.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        categories: Ids,
+        ids: Mapping[str, Ids],
+        on_change: "Callable[[LatestTable, Ints, int], None]",
+    ) -> None:
+        """`on_change` gets the rows with -1 just before they change, and with 1 just after."""
+        self._on_change = on_change
+        self.layout = layout
+        self._categories = categories
+        self._ids = ids
+        self.outdated = 0
+        """How many events lost to a version that had been sent before them."""
+        self._keys, self._retractions = PairIndex(np.int32), OpenRetractions()
+        self._stored = [c for c in layout.columns if c.name not in ("category", *layout.key)]
+        self.texts = {c.name: Texts() for c in self._stored if c.kind in ("text", "json")}
+        self._columns = Columns(
+            saved_in=(np.int32, UNSAVED), **{c.name: _STORAGE[c.kind] for c in self._stored}
+        )
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name in self.layout.key:
+            return self._keys.pairs[:, self.layout.key.index(name)]
+        return self._columns[name]
+
+    def has(self, name: str) -> bool:
+        """False while the column is all null."""
+        return name in self._columns
+
+    def upsert(self, events: pl.DataFrame, categories: Ints) -> Ints:
+        """Apply events, given their categories' codes, and return the rows that changed."""
+        key = [self._ids[name].intern(categories, events[name]) for name in self.layout.key]
+        known, rows = len(self), self._keys.intern(key[0], key[-1])
+        self._columns.grow_to(len(self._keys))
+        retracted = self._retractions.add(events, rows)
+        # Where every key is new, there is nothing to contest.
+        if len(self) == known + len(rows):
+            self._store(events, rows, categories)
+            return rows
+        winners = self._winners(events, rows, known)
+        changed = rows[winners]
+        self._vacate(changed[changed < known])
+        self._store(events[winners], changed, categories[winners])
+        if len(self._retractions):
+            self["saved_in"][retracted] = UNSAVED
+            changed = np.union1d(changed, retracted)
+            standing = changed[self["retracted"][changed] == 0]
+            self.retract(standing[self._retractions.withdraw(standing, self._columns)])
+        if len(winners) < len(rows):
+            self._count_outdated(events, rows)
+        return changed
+
+    def retract(self, rows: Ints, for_good: bool = False) -> None:
+        """Turn these versions into retractions with the same precedence."""
+        if len(rows):
+            # With a time apart from its `updated_at`, it withdraws no other version.
+            events = self._as_retractions(rows).with_columns(time=pl.col("updated_at") + 1)
+            self._vacate(rows, for_good)
+            self._store(events, rows, self._categories_of(rows))
+
+    def erase(self, rows: Ints) -> None:
+        self._vacate(rows, for_good=True)
+        for column in self._stored:
+            if column.name in self.layout.content and self.has(column.name):
+                self[column.name][rows] = _STORAGE[column.kind][1]
+        self["retracted"][rows] = True
+        self["saved_in"][rows] = ERASED
+        self._on_change(self, rows, 1)
+
+    def events(self, rows: Ints) -> pl.DataFrame:
+        """The rows as a frame that `upsert` takes."""
+        columns = {"category": self._categories.names(self._categories_of(rows))}
+        for column in self.layout.columns[1:]:
+            columns[column.name] = self._from_storage(column, rows)
+        return pl.DataFrame(columns, schema=self.layout.schema)
+
+    def events_to_keep(self, rows: Ints) -> pl.DataFrame:
+        """All that is needed to make these rows again: their events, and any open retractions."""
+        rows = rows[self["saved_in"][rows] != ERASED]
+        others, times = self._retractions.besides(rows, self._columns)
+        if not len(others):
+            return self.events(rows)
+        return pl.concat([self.events(rows), self._as_retractions(others).with_columns(**times)])
+
+    def mark_saved(self, rows: Ints, sequence: int) -> None:
+        self["saved_in"][rows[self["saved_in"][rows] != ERASED]] = sequence
+
+    def _categories_of(self, rows: Ints) -> Ints:
+        owner = self.layout.key[0]
+        categories: Ints = self._ids[owner].category[self[owner][rows]]
+        return categories
+
+    def _as_retractions(self, rows: Ints) -> pl.DataFrame:
+        events = self.events(rows).with_columns(retracted=True)
+        if self.layout is CATALOG:
+            return events.with_columns(body="key")
+        return events.with_columns(pl.when(False).then(name) for name in self.layout.content)
+
+    def _store(self, events: pl.DataFrame, rows: Ints, categories: Ints) -> None:
+        for column in self._stored:
+            values = events[column.name]
+            if self.has(column.name) or values.null_count() < len(values):
+                self[column.name][rows] = self._to_storage(column, values, categories)
+        self["saved_in"][rows] = UNSAVED
+        self._on_change(self, rows, 1)
+
+    def _count_outdated(self, events: pl.DataFrame, rows: Ints) -> None:
+        ours = [self[name][rows] for name in SENDING]
+        lost = sent_before(ours, [events[name].to_numpy() for name in SENDING])
+        both_retract = events["retracted"].to_numpy() & (self["retracted"][rows] > 0)
+        self.outdated += int(np.count_nonzero(lost & ~both_retract))
+
+    def _vacate(self, rows: Ints, for_good: bool = False) -> None:
+        if len(rows):
+            self._on_change(self, rows, -1)
+            for name, texts in self.texts.items():
+                if self.has(name):
+                    texts.release(self[name][rows], for_good)
+
+    def _winners(self, events: pl.DataFrame, rows: Ints, known: int) -> Ints:
+        newest, ties_stored = raise_to_greatest(self._columns, PRECEDENCE, events, rows, known)
+        tied = ties_stored | pl.Series(rows[newest]).is_duplicated().to_numpy()
+        if not tied.any():
+            return newest
+        rivals, incumbents = newest[tied], np.unique(rows[newest[ties_stored]])
+        contest = pl.concat(
+            [
+                events[rivals].with_columns(row=rows[rivals], position=rivals),
+                self.events(incumbents).with_columns(
+                    row=incumbents, position=np.full(len(incumbents), -1)
+                ),
+            ]
+        )
+        # The stable sort leaves the incumbent last among equals, so a duplicate changes nothing.
+        ranked = contest.sort("retracted", *self.layout.content, "time", maintain_order=True)
+        won = ranked.unique("row", keep="last")["position"].to_numpy()
+        return np.sort(np.concatenate([newest[~tied], won[won >= 0]]))
+
+    def _to_storage(self, column: Column, values: pl.Series, categories: Ints) -> NDArray[Any]:
+        if column.kind == "id":
+            return self._ids[column.name].intern(categories, values)
+        if column.kind == "flag":
+            return values.cast(pl.Int8).fill_null(-1).to_numpy()
+        if column.kind == "choice":
+            numbers = values.cast(pl.Enum(column.limits["enum"])).to_physical()
+            return numbers.cast(pl.Int8).fill_null(-1).to_numpy()
+        if column.name in self.texts:
+            return self.texts[column.name].add(values)
+        return values.to_numpy()
+
+    def _from_storage(self, column: Column, rows: Ints) -> pl.Series:
+        if column.name not in self.layout.key and not self.has(column.name):
+            return nulls(column.kind, len(rows))
+        values = self[column.name][rows]
+        if column.kind == "id":
+            return self._ids[column.name].names(values)
+        if column.kind == "flag":
+            return pl.Series(values > 0).set(pl.Series(values < 0), None)
+        if column.kind == "choice":
+            return pl.Series([*column.limits["enum"], None]).gather(values)
+        if column.name in self.texts:
+            return self.texts[column.name].get(values)
+        return pl.Series(values, nan_to_null=True)

@@ -1,0 +1,1 @@
+"""These modules decide when the heavy jobs run, and run them in child processes."""

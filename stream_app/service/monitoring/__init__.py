@@ -1,0 +1,1 @@
+"""These modules tell operators and other workers how a worker is doing."""

@@ -1,0 +1,1 @@
+"""These modules write results to Redis and to the output topics."""
