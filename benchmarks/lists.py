@@ -6,7 +6,7 @@ import polars as pl
 from stream_app.codec.decode import decode
 from stream_app.codec.layouts import CATALOG, OFFSET, RATINGS, SENT
 from stream_app.codec.stamps import Stamps
-from stream_app.engine.recommendations.offline import fitted_advisor, recommend
+from stream_app.engine.recommendations.offline import fit_all, recommend
 from stream_app.engine.state.ledger import Ledger
 from stream_app.settings import Settings
 from workers.recommendations.histories import Histories
@@ -37,7 +37,7 @@ def product_lists(histories: Histories, catalog: list[bytes], **settings) -> np.
         ledger.apply(
             CATALOG, decode(CATALOG, catalog, Stamps.in_turn([1] * len(catalog)), chosen).events
         )
-    rows = recommend(ledger, fitted_advisor(ledger, chosen), np.arange(len(ledger.users)))
+    rows = recommend(ledger, fit_all(ledger), np.arange(len(ledger.users)))
     lists = np.full((histories.users, 10), -1)
     users = ledger.users.names(rows["owner"].to_numpy()).cast(pl.Int64)
     lists[users, rows["rank"] - 1] = rows["service_id"].cast(pl.Int64)

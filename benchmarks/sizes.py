@@ -11,9 +11,9 @@ from benchmarks.report import Row
 from benchmarks.watching import Drain
 from stream_app.codec.layouts import RATINGS
 from stream_app.engine.grading.offline import feed, grade_all
-from stream_app.engine.recommendations.offline import fitted_advisor, recommend
+from stream_app.engine.recommendations.offline import fit_all, recommend
 from stream_app.engine.state.ledger import Ledger
-from stream_app.engine.warm_up import warm_up, warm_up_advice
+from stream_app.engine.warm_up import warm_up, warm_up_recommendations
 from stream_app.settings import Settings
 
 
@@ -73,8 +73,8 @@ def _seconds(frame, settings):
     ledger, events, marks = Ledger(settings), workload.as_events(frame), [time.perf_counter()]
     for step in (
         lambda: feed(ledger, RATINGS, events),
-        lambda: grade_all(ledger, settings, explain=True),
-        lambda: recommend(ledger, fitted_advisor(ledger, settings), np.arange(len(ledger.users))),
+        lambda: grade_all(ledger, explain=True),
+        lambda: recommend(ledger, fit_all(ledger), np.arange(len(ledger.users))),
     ):
         step()
         marks.append(time.perf_counter())
@@ -83,7 +83,7 @@ def _seconds(frame, settings):
 
 def lopsided():
     warm_up(settings := Settings())
-    warm_up_advice(settings)
+    warm_up_recommendations(settings)
     base, row = workload.ratings(1_000_000, 100_000, 20_000), pl.int_range(pl.len())
     ring = {
         "user_id": pl.format("ring-{}", row // 10),

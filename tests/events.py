@@ -6,6 +6,9 @@ from stream_app.codec.decode import decode
 from stream_app.codec.layouts import OFFSET, RATINGS, SENT
 from stream_app.codec.stamps import Stamps
 from stream_app.engine.grading.offline import grade_all
+from stream_app.engine.grading.refresh import refresh, request_refresh
+from stream_app.engine.grading.rescore_queue import RescoreQueue
+from stream_app.engine.grading.rescoring import CurrentModels, rescore
 from stream_app.engine.state.ledger import Ledger
 from stream_app.settings import Settings
 
@@ -59,9 +62,35 @@ def frame(events, layout=RATINGS, settings=SETTINGS):
 def graded(events, settings=SETTINGS):
     ledger = Ledger(settings)
     ledger.apply(RATINGS, frame(events, settings=settings))
-    return records(grade_all(ledger, settings))
+    return records(grade_all(ledger))
 
 
 def records(graded):
     rows = graded.records.drop("code", "service", "touches", "newest").iter_rows(named=True)
     return {(row.pop("category"), row.pop("service_id")): row for row in rows}
+
+
+class Grader:
+    """This takes a worker's steps on one ledger, by hand."""
+
+    def __init__(self, ledger):
+        self._ledger = ledger
+        self._models = CurrentModels(ledger)
+        self._queue = RescoreQueue(ledger)
+
+    def snapshot(self):
+        everything = self._ledger.categories
+        return request_refresh(self._ledger, everything, self._models.profiles, everything)
+
+    def refresh(self, snapshot=None):
+        result = refresh(*(snapshot or self.snapshot()))
+        self._models.adopt(self._ledger.categories, result)
+        self._queue.add_refresh(result)
+        return result.grades
+
+    def publish(self):
+        """The next publication, or None."""
+        batch = self._queue.next_batch(self._models.can_rescore())
+        if not batch:
+            return None
+        return self._queue.finish(batch, rescore(self._models.request_rescoring(batch.to_rescore)))

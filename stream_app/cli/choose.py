@@ -31,7 +31,7 @@ def run(arguments: Namespace, settings: Settings) -> None:
         ledger = read_ledger(arguments, settings)
         code = category_code(ledger, arguments.category)
         plan = plan_choice(ledger.category_names[code], *group, arguments.rule)
-        choice = follow(plan, Unpublished(ledger, settings, code).ask)
+        choice = follow(plan, Unpublished(ledger, code).ask)
     else:
         with open_lookup(settings) as lookup:
             choice = lookup.choose(*group, arguments.category or DEFAULT_CATEGORY, arguments.rule)

@@ -1,3 +1,5 @@
+"""`reputed evaluate` measures every method on a file of the user's own."""
+
 import logging
 import sys
 import textwrap
@@ -11,14 +13,16 @@ import polars as pl
 
 from reputed.errors import ReputedError
 from stream_app.cli.inputs import read_ledger
-from stream_app.engine.catalog.descriptions import CategoryDescriptions
 from stream_app.engine.profiles import reviews
-from stream_app.engine.profiles.measures import Rated, measure
-from stream_app.engine.profiles.reviews import ReviewExamples, Reviews
+from stream_app.engine.profiles.measures import measure
+from stream_app.engine.profiles.rated import RatedServices
 from stream_app.engine.profiles.training import training_pool
-from stream_app.engine.recommendations.recommenders import Recommenders
+from stream_app.engine.recommendations.fitting import FitRequest, TrainingSet
+from stream_app.engine.state.copying import copy_profiles, copy_ratings
 from stream_app.engine.state.ledger import Ledger
-from stream_app.engine.state.snapshot import Snapshot, View
+from stream_app.engine.state.snapshot import Snapshot
+from stream_app.engine.state.views import View, canonical_views
+from stream_app.engine.tables.texts import Texts
 from stream_app.files.html_report import html_report
 from stream_app.files.output import write
 from stream_app.progress import progress
@@ -31,6 +35,7 @@ from workers.evaluation.learners import compare_profiles, compare_reviews
 from workers.evaluation.recommendations import compare_recommenders, compare_rules
 from workers.evaluation.sample import Sample
 from workers.grading.methods import grade
+from workers.grading.model import Scores
 from workers.ratings import Ratings
 from workers.reviews.signals import Examples, sentiment_of
 
@@ -52,8 +57,8 @@ def run(arguments: Namespace, settings: Settings) -> None:
     if not report.parent.is_dir():
         raise ReputedError(f"Cannot write {report}: there is no such directory.")
     ledger = read_ledger(arguments, settings)
-    frozen = ledger.freeze(np.ones(len(ledger.services), np.bool_), for_training=True)
-    views = {ledger.category_names[v.category]: v for v in frozen.canonical_views(settings)}
+    snapshot = copy_ratings(ledger, np.ones(len(ledger.services), np.bool_), for_training=True)
+    views = {ledger.category_names[v.category]: v for v in canonical_views(snapshot, settings)}
     category = _category(views, arguments)
     view = views.pop(category)
     whole = _sample(view.ratings)
@@ -65,12 +70,12 @@ def run(arguments: Namespace, settings: Settings) -> None:
 
     sample = _at_most(whole, arguments.seed)
     steps = plan(sample, arguments.seed)
-    rated = Rated(view, grade(view.ratings))
-    if view.category in frozen.profiled:
+    scores = grade(view.ratings)
+    if view.category in snapshot.profiled:
         others = list(views.values())
-        steps.append(partial(_learners, frozen, rated, others, settings, arguments.seed))
+        steps.append(partial(_learners, ledger, snapshot, view, scores, others, arguments.seed))
     if sample.has_histories:
-        steps += _advice(ledger, rated, settings, arguments.seed)
+        steps += _recommenders_and_rules(ledger, view, scores, arguments.seed)
     else:
         print(textwrap.fill(_NO_HISTORIES, _WIDTH), file=prose)
     measures = list(verdict.measures(backtest, whole.scale)) if backtest else []
@@ -107,41 +112,43 @@ def _category(views: dict[str, View], arguments: Namespace) -> str:
     return str(category)
 
 
-def _advice(ledger: Ledger, rated: Rated, settings: Settings, seed: int) -> list[Step]:
-    category, (low, high) = rated.view.category, rated.view.ratings.scale
-    lesson = Recommenders(ledger, settings).prepare_lesson(category, rated)()
-    users, shop = lesson.population, ledger.listings.shops.get(category, CategoryDescriptions())
+def _recommenders_and_rules(ledger: Ledger, view: View, scores: Scores, seed: int) -> list[Step]:
+    request = FitRequest.of(ledger, view.category, view.believed(scores.suspect(view.ratings)))
+    training = TrainingSet.of(request)
+    users = training.population
     share = _MOST_RATINGS / max(len(users.histories), 1)
     users = users[spread(np.arange(len(users)), int(share * len(users)) + 1)]
-    offers = [shop.offers.get(service, {}) for service in lesson.services.tolist()]
+    offers = [request.offers.get(service, {}) for service in request.services.tolist()]
+    low, high = view.ratings.scale
     return [
-        partial(compare_recommenders, users, lesson.traits.of_services, high - low, seed),
+        partial(compare_recommenders, users, training.traits.of_services, high - low, seed),
         partial(compare_rules, users.histories, offers, _GROUPS, seed),
     ]
 
 
 def _learners(
-    frozen: Snapshot, rated: Rated, others: list[View], settings: Settings, seed: int
+    ledger: Ledger, snapshot: Snapshot, view: View, scores: Scores, others: list[View], seed: int
 ) -> Iterator[Measure]:
-    view, read = rated.view, Reviews({}, None)
-    if len(rows := view.with_text):
-        assert view.text is not None
-        topics = frozen.lessons.topics.get(view.category, {})
-        read = reviews.read(frozen, rated, topics, ReviewExamples(), settings)
-        source = _examples(max(others, key=lambda other: len(other.with_text))) if others else None
-        yield from compare_reviews(
-            view.text[rows].to_numpy(), view.ratings.unit[rows], source, seed
-        )
-    _, pool = training_pool(frozen, rated, measure(frozen, view.category, rated), read)
+    profiles = copy_profiles(ledger, snapshot, for_training=True)
+    rated = RatedServices.of(view, scores, snapshot.user_ids)
+    topics = profiles.labels.topics.get(view.category, {})
+    findings = reviews.read(rated, profiles.texts, topics, [], ledger.settings)
+    if view.text is not None and len(rows := view.with_text):
+        lender = max(others, key=lambda other: len(other.with_text), default=None)
+        source = _examples(lender, profiles.texts) if lender else None
+        texts = profiles.texts.get(view.text[rows]).to_numpy()
+        yield from compare_reviews(texts, view.ratings.unit[rows], source, seed)
+    table = measure(profiles, snapshot.scope.service_ids, view.category, rated)
+    _, pool = training_pool(table, rated, findings, profiles.labels)
     yield from compare_profiles(pool)
 
 
-def _examples(view: View) -> Examples | None:
+def _examples(view: View, texts: Texts) -> Examples | None:
     stars = sentiment_of(view.ratings.unit)
     rows = view.with_text[stars[view.with_text] >= 0]
     if view.text is None or not len(rows):
         return None
-    return Examples.of(view.text[rows].to_numpy(), stars[rows])
+    return Examples.of(texts.get(view.text[rows]).to_numpy(), stars[rows])
 
 
 def _sample(ratings: Ratings) -> Sample:

@@ -1,3 +1,5 @@
+"""`reputed grade` grades the services in a file."""
+
 from argparse import Namespace
 
 import polars as pl
@@ -18,12 +20,12 @@ def run(arguments: Namespace, settings: Settings) -> None:
         raise ReputedError("An explanation is not a table. Use --format json.")
     ledger = read_ledger(arguments, settings)
     with progress("Grading"):
-        graded = grade_all(ledger, settings, explain)
+        grades = grade_all(ledger, explain)
     if explain:
-        report = _report(graded, arguments.explain, arguments.category)
+        report = _report(grades, arguments.explain, arguments.category)
         report.show(arguments.format, settings.scale_of(report.category))
     else:
-        best_first = graded.records.sort(
+        best_first = grades.records.sort(
             "category",
             "grade",
             "score",
@@ -34,12 +36,12 @@ def run(arguments: Namespace, settings: Settings) -> None:
         write(best_first.select("category", "service_id", *RECORD_FIELDS), arguments.format)
 
 
-def _report(graded: Grades, service: str, category: str | None) -> Report:
-    rows = graded.records.filter(pl.col("service_id") == service)
+def _report(grades: Grades, service: str, category: str | None) -> Report:
+    rows = grades.records.filter(pl.col("service_id") == service)
     if category:
         rows = rows.filter(pl.col("category") == category)
     only_category(service, rows["category"].to_list())
-    if graded.lists is not None:
-        rows = rows.join(graded.lists, on="service", how="left")
+    if grades.lists is not None:
+        rows = rows.join(grades.lists, on="service", how="left")
     row = rows.row(0, named=True)
     return Report.of(row, row["explanation"], row.get("alike"), None)

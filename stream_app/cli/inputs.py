@@ -1,4 +1,4 @@
-"""What the file commands share."""
+"""Read the files that a command names into a ledger."""
 
 from argparse import Namespace
 from dataclasses import replace
@@ -15,7 +15,8 @@ from stream_app.settings import Settings
 
 
 def read_ledger(arguments: Namespace, settings: Settings) -> Ledger:
-    ledger, options = Ledger(settings), FileOptions.of(arguments)
+    ledger = Ledger(settings)
+    options = FileOptions.of(arguments)
     # --columns and --rename are about the file of ratings.
     plain = replace(options, columns=(), rename={})
     files = [
@@ -33,7 +34,7 @@ def read_ledger(arguments: Namespace, settings: Settings) -> Ledger:
 
 
 def category_code(ledger: Ledger, name: str | None) -> int:
-    """That of the category named, else of the only one or the default."""
+    """Return the code of the category named, else of the only one or the default."""
     names = ledger.category_names[1:]
     wanted = name or (names[0] if len(names) == 1 else DEFAULT_CATEGORY)
     if wanted not in names:

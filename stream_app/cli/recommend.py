@@ -1,3 +1,5 @@
+"""`reputed recommend` lists services for users, from Redis or from a file."""
+
 from argparse import Namespace
 
 import numpy as np
@@ -41,13 +43,13 @@ def _live(arguments: Namespace, settings: Settings) -> pl.DataFrame:
 def _from_file(arguments: Namespace, settings: Settings) -> pl.DataFrame:
     ledger = read_ledger(arguments, settings)
     with progress("Learning"):
-        advisor = offline.fitted_advisor(ledger, settings)
+        recommenders = offline.fit_all(ledger)
     users = _wanted(ledger, arguments)
     with progress("Recommending", len(users)) as advance:
-        rows = offline.recommend(ledger, advisor, users, advance)
+        rows = offline.recommend(ledger, recommenders, users, advance)
     if arguments.user is not None and not len(ledger.ratings_of(users)) and rows.is_empty():
         code = category_code(ledger, arguments.category)
-        fallback = advisor.models([code]).fallback_lists(code).get("category", "[]")
+        fallback = recommenders.models([code]).fallback_lists(code).get("category", "[]")
         return _unowned(from_json(fallback), arguments.user, ledger.category_names[code])
     owners = rows["owner"].to_numpy()
     rows = rows.with_columns(

@@ -7,23 +7,33 @@ from stream_app.codec.decode import decode
 from stream_app.codec.layouts import RATINGS, TRANSACTIONS
 from stream_app.codec.stamps import Stamps
 from stream_app.engine.grading.offline import grade_all
-from stream_app.engine.recommendations.offline import fitted_advisor
-from stream_app.engine.recommendations.queue import Queue
+from stream_app.engine.recommendations.offline import fit_all
+from stream_app.engine.recommendations.user_queue import UserQueue
 from stream_app.engine.state.ledger import Ledger
 from stream_app.settings import Settings
+from workers.grading import methods
+from workers.ratings import Ratings
+
+
+def warm_up_method(settings: Settings) -> None:
+    """This does not use Polars, whose threads would make it unsafe to fork afterwards."""
+    user, service = np.divmod(np.arange(180), 6)
+    score = np.where(user * service % 3, *settings.scale)
+    methods.fit(Ratings.of(user, service, score, scale=settings.scale), settings.method)
 
 
 def warm_up(settings: Settings) -> None:
-    grade_all(small_ledger(settings), settings, explain=True)
+    grade_all(small_ledger(settings), explain=True)
 
 
-def warm_up_advice(settings: Settings) -> None:
+def warm_up_recommendations(settings: Settings) -> None:
     """Grades need not wait for this."""
     ledger = small_ledger(settings)
-    queue, advisor = Queue(ledger, settings.top), fitted_advisor(ledger, settings)
+    recommenders = fit_all(ledger)
+    queue = UserQueue(ledger)
     queue.take_off(np.arange(1))
     everywhere = np.ones(2, np.bool_)
-    queue.record(advisor.turn(queue.next_users(everywhere, False)).advice())
+    queue.record(recommenders.batch(queue.next_users(everywhere, False)).lists())
     queue.next_users(everywhere, False)
 
 
@@ -58,4 +68,4 @@ def small_ledger(settings: Settings) -> Ledger:
 
 if __name__ == "__main__":
     warm_up(Settings())
-    warm_up_advice(Settings())
+    warm_up_recommendations(Settings())

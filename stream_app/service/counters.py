@@ -1,4 +1,4 @@
-"""What a worker has done since it started, in events."""
+"""Count what a worker has done since it started."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -9,6 +9,8 @@ DELAY_BOUNDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
 
 @dataclass
 class Counters:
+    """This counts events and failures, and how long events took to be published."""
+
     applied: Counter[str] = field(default_factory=Counter)
     forwarded: Counter[str] = field(default_factory=Counter)
     dead_letters: Counter[str] = field(default_factory=Counter)

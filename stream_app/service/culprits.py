@@ -15,12 +15,16 @@ from workers.arrays import Ints
 
 
 def find_culprits(layout: Layout, records: RecordBatches, settings: Settings) -> dict[int, str]:
-    """By offset, the reason to refuse each record that fails alone on an empty ledger. It raises
-    if good events fail as well, since then no record is to blame."""
+    """Return, by offset, the reason to refuse each record that fails alone on an empty ledger.
+
+    It raises if good events fail as well, since then no record is to blame.
+    """
     small_ledger(settings)
-    culprits, suspects = {}, [np.arange(len(records.offsets))]
+    culprits = {}
+    suspects = [np.arange(len(records.offsets))]
     while suspects:
-        if error := _failure(layout, records, some := suspects.pop(), settings):
+        some = suspects.pop()
+        if error := _failure(layout, records, some, settings):
             if len(some) > 1:
                 suspects += np.array_split(some, 2)
             else:

@@ -24,24 +24,30 @@ log = logging.getLogger(__name__)
 # In base64 this still fits Kafka's default message size.
 _KEPT_BYTES = 512 * 1024
 _PREVIEW_BYTES = 1000
-_RECENT_SECONDS, _LOG_SECONDS = 300, 10
+_RECENT_SECONDS = 300
+_LOG_SECONDS = 10
 # A reason may quote what a user wrote, which must reach neither the log nor Redis. That is a value,
 # or a key in the path to one.
-_QUOTING, _PATH = re.compile(r"; |, got |['\"]"), re.compile(r"(\w+)\.")
+_QUOTING = re.compile(r"; |, got |['\"]")
+_PATH = re.compile(r"(\w+)\.")
 
 
 class DeadLetters:
-    """Writes the letters, and keeps count of those of the last five minutes."""
+    """This writes the letters, and keeps count of those of the last five minutes."""
 
-    def __init__(self, outputs: Outbox, topology: Topology, meter: Counters) -> None:
-        self._outputs, self._topology, self._meter = outputs, topology, meter
+    def __init__(self, outputs: Outbox, topology: Topology, counters: Counters) -> None:
+        self._outputs = outputs
+        self._topology = topology
+        self._counters = counters
         self.last_reason: str | None = None
         # A second apart: the totals of letters and of applied events.
         self._totals = deque([(0, 0)], maxlen=_RECENT_SECONDS)
-        self._logged, self._logged_at = 0, -math.inf
+        self._logged = 0
+        self._logged_at = -math.inf
 
     async def refuse(self, layout: Layout, fetch: Fetch, refusals: Sequence[Refusal]) -> None:
-        records, letters = fetch.records, []
+        records = fetch.records
+        letters = []
         for at, reason in refusals:
             letter = DeadLetter(
                 id=self._id(layout, fetch, records.offsets[at]),
@@ -58,7 +64,7 @@ class DeadLetters:
         await self._send(layout, letters)
 
     async def refuse_copy(self, layout: Layout, fetch: Fetch, copy: bytes) -> None:
-        """For an event that Kafka took, but whose forwarded copy it finds too large."""
+        """Refuse an event that Kafka took, but whose forwarded copy it finds too large."""
         letter = DeadLetter(
             id=self._id(layout, fetch, hashlib.sha256(copy).hexdigest()[:16]),
             reason=f"too large to forward. Raise max.message.bytes on {fetch.topic}",
@@ -72,26 +78,30 @@ class DeadLetters:
         await self._send(layout, [letter])
 
     def recent(self) -> tuple[int, int]:
-        """How many messages were refused lately, and how many applied."""
+        """Return how many messages were refused lately, and how many applied."""
         refused, applied = self._totals[0]
-        return self._meter.dead_letters.total() - refused, self._meter.applied.total() - applied
+        return (
+            self._counters.dead_letters.total() - refused,
+            self._counters.applied.total() - applied,
+        )
 
     def tick(self) -> None:
-        """To be called every second."""
-        total = self._meter.dead_letters.total()
-        self._totals.append((total, self._meter.applied.total()))
+        """Call this every second."""
+        total = self._counters.dead_letters.total()
+        self._totals.append((total, self._counters.applied.total()))
         if total > self._logged and time.monotonic() - self._logged_at > _LOG_SECONDS:
             log.warning(
                 "%d more dead letters; `reputed dead-letters` lists them. The last: %s",
                 total - self._logged,
                 self.last_reason,
             )
-            self._logged, self._logged_at = total, time.monotonic()
+            self._logged = total
+            self._logged_at = time.monotonic()
 
     async def _send(self, layout: Layout, letters: list[DeadLetter]) -> None:
         if not letters:
             return
-        self._meter.dead_letters[layout.name] += len(letters)
+        self._counters.dead_letters[layout.name] += len(letters)
         self.last_reason = without_quotes(letters[-1].reason)
         messages = [letter.model_dump_json().encode() for letter in letters]
         await self._outputs.send("dead-letters", 0, messages, too_large=_shortened)

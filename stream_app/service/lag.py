@@ -1,28 +1,34 @@
-"""How far a partition is behind its topics, and whether an open transaction is the cause."""
+"""Know how far a partition is behind its topics, and whether an open transaction is the cause."""
 
-import time
 from collections.abc import Mapping
+
+from stream_app.service.clock import Clock
 
 # Producers commit their transactions every few seconds.
 _OPEN_SECONDS = 15
 
 
 class Lag:
-    """The ends of one partition number of the input topics, by kind of input."""
+    """This holds the ends of one partition number of the input topics, by kind of input."""
 
-    def __init__(self, offsets: Mapping[str, int]) -> None:
+    def __init__(self, offsets: Mapping[str, int], clock: Clock) -> None:
         """`offsets` is the partition's own, which moves as it applies events."""
         self._offsets = offsets
-        self._readable, self._written = dict(offsets), dict(offsets)
+        self._clock = clock
+        self._readable = dict(offsets)
+        self._written = dict(offsets)
         self._open_since: dict[str, float] = {}
+        self.moved_at = clock()
+        """When the partition last applied a fetch, or had none to apply."""
 
     def note(self, kind: str, readable: int, written: int = 0) -> None:
         """Kafka gives out no record from the first open transaction on."""
         if readable != self._readable[kind] or written <= readable:
             self._open_since.pop(kind, None)
         if written > readable:
-            self._open_since.setdefault(kind, time.monotonic())
-        self._readable[kind], self._written[kind] = readable, max(written, readable)
+            self._open_since.setdefault(kind, self._clock())
+        self._readable[kind] = readable
+        self._written[kind] = max(written, readable)
 
     @property
     def readable(self) -> int:
@@ -34,8 +40,8 @@ class Lag:
         return self._behind(self._written)
 
     def held_up(self) -> list[str]:
-        """The kinds of input that one transaction has been holding up for a while."""
-        now = time.monotonic()
+        """Return the kinds of input that one transaction has been holding up for a while."""
+        now = self._clock()
         return [kind for kind, since in self._open_since.items() if now - since > _OPEN_SECONDS]
 
     def _behind(self, ends: dict[str, int]) -> int:

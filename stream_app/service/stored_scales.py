@@ -30,7 +30,8 @@ def with_stored_scales(settings: Settings, topology: Topology, lookup: Lookup) -
 
 def refuse_scores_off_the_scale(ledger: Ledger, settings: Settings) -> None:
     """Where no scale is given or remembered, the default must at least fit the stored scores."""
-    ratings, (low, high) = ledger.tables[RATINGS], settings.scale
+    ratings = ledger.tables[RATINGS]
+    low, high = settings.scale
     if ratings.has("score"):
         services = ratings["service_id"][(ratings["score"] < low) | (ratings["score"] > high)]
         names = {ledger.category_names[code] for code in set(ledger.services.category[services])}
@@ -42,7 +43,7 @@ def refuse_scores_off_the_scale(ledger: Ledger, settings: Settings) -> None:
 
 
 def _shown_in_redis(settings: Settings, topology: Topology, lookup: Lookup) -> Scales:
-    """For a state that holds none. The commonest is taken for that of all categories."""
+    """Use this when the state holds no scales. The commonest is taken for all categories'."""
     categories = list(lookup.redis.sscan_iter(settings.names.categories, count=1_000))
     pipeline = lookup.redis.pipeline(transaction=False)
     for category in categories:

@@ -6,7 +6,9 @@ import signal
 import time
 from functools import partial
 
-from tests.chaos.rigged_worker import JOBS, STEPS
+import psutil
+
+from tests.chaos.rigged_worker import IN_JOB_PROCESS, JOBS, STEPS
 from tests.deployment import eventually
 
 _SESSION_SECONDS = 10
@@ -32,6 +34,32 @@ def during(harness, wire):
 
 def kill(harness):
     harness.signal_one(signal.SIGKILL)
+
+
+def kill_job_processes(harness):
+    """Idle or at any point of a job."""
+    for _ in range(10):
+        for process in _descendants(harness, depth=2):
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        time.sleep(harness.chance.uniform(0, 0.4))
+
+
+def kill_fork_server(harness):
+    for process in _descendants(harness, depth=1)[:1]:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+    kill_job_processes(harness)
+
+
+def _descendants(harness, depth):
+    """A worker's child is its fork server, and that one's children run the jobs."""
+    with contextlib.suppress(psutil.Error):
+        found = [psutil.Process(pid) for worker in harness.workers if (pid := worker.pid)]
+        for _ in range(depth):
+            found = [child for process in found for child in process.children()]
+        return found
+    return []
 
 
 def kill_with_forwards_in_flight(harness):
@@ -130,6 +158,11 @@ FAULTS = {
         for step in STEPS
         for wire in (f"kill-before-{step}", f"kill-after-{step}")
     },
+    **{
+        wire: partial(trip, wire=wire)
+        for job in IN_JOB_PROCESS
+        for wire in (f"kill-job-{job}", f"freeze-job-{job}")
+    },
     **{f"crash-{job}": partial(crash, job=job) for job in JOBS},
     "lose_state_files": partial(lose_state, everything=False),
     "lose_all_state": partial(lose_state, everything=True),
@@ -139,6 +172,7 @@ FAULTS = {
     **{
         fault.__name__: fault
         for fault in (
+            *(kill_job_processes, kill_fork_server),
             *(kill, kill_with_forwards_in_flight, freeze, rescale),
             *(restart_redis, empty_redis, fill_redis, fill_disk, damage_checkpoint),
         )

@@ -1,11 +1,13 @@
 """`reputed worker` with trip wires, which are set by making files in the folder $RIG.
 
 kill-STEP, freeze-STEP: the next worker to reach that step takes the file and signals itself.
+kill-job-JOB, freeze-job-JOB: so does the next job process that runs that job.
 crash-JOB: the job raises while the file is there.   slow-kafka: sends take three seconds.
 no-fence, no-confirm: break a guarantee on purpose, to show that the harness notices.
 """
 
 import asyncio
+import multiprocessing
 import os
 import re
 import signal
@@ -14,11 +16,12 @@ from pathlib import Path
 from aiokafka import AIOKafkaProducer
 
 from stream_app.cli.main import main
+from stream_app.engine.grading import completion, refresh, rescoring
 from stream_app.engine.profiles import profiler
-from stream_app.engine.recommendations import recommenders as advisor
+from stream_app.engine.recommendations.fitting import TrainingSet
+from stream_app.engine.recommendations.user_batch import UserBatch
 from stream_app.engine.state.ledger import Ledger
 from stream_app.service.publishing import fence
-from stream_app.service.publishing import recommendations as counsel
 from stream_app.service.publishing.diff import Diff
 from stream_app.service.publishing.notifier import Notifier
 from stream_app.service.router import Router
@@ -41,18 +44,22 @@ STEPS = {
     "announce": (Notifier, "announce"),
     "publish": (fence.Fence, "write"),
 }
-JOBS = {
+IN_JOB_PROCESS = {
     "refresh": (methods, "fit"),
-    "retrain": (profiler, "learn"),
-    "resegment": (advisor, "fit"),
-    "lists": (counsel.Counsel, "_personal"),
+    "retrain": (profiler, "train"),
+    "resegment": (TrainingSet, "of"),
+}
+JOBS = {
+    **IN_JOB_PROCESS,
+    "lists": (UserBatch, "lists"),
     "measure": (profiler, "measure"),
     "rescore": (Consensus, "score"),
-    "explain": (profiler, "with_explanations"),
-    "freeze": (Ledger, "freeze"),
+    "explain": (completion, "with_explanations"),
+    "snapshot": (refresh, "copy_ratings"),
+    "copy": (rescoring, "copy_ratings"),
     "writes": (Diff, "since_last"),
     "checkpoint": (Ledger, "events_to_keep"),
-    "shelf": (SharedReviewExamples, "sync"),
+    "examples": (SharedReviewExamples, "sync"),
 }
 
 
@@ -86,6 +93,8 @@ def rig(folder):
                 command.part == "grades" for _, some in arguments[1] for command in some
             ):
                 return
+            if step.startswith("job-") and not multiprocessing.parent_process():
+                return  # The worker is only warming up.
             if step.endswith("announce") and not arguments[1]:
                 return
             for verb, number in (("kill", signal.SIGKILL), ("freeze", signal.SIGSTOP)):
@@ -110,6 +119,8 @@ def rig(folder):
         Router.confirm = lambda _: asyncio.sleep(0)
     for step, place in STEPS.items():
         wrap(*place, trip(f"before-{step}"), trip(f"after-{step}"))
+    for job, place in IN_JOB_PROCESS.items():
+        wrap(*place, trip(f"job-{job}"))
     for job, place in JOBS.items():
         wrap(*place, crash(job))
     wrap(Ledger, "apply", lambda *_: None, fail_on_poison)
@@ -127,6 +138,8 @@ def rig(folder):
     AIOKafkaProducer.send_batch = send_batch
 
 
-if __name__ == "__main__":
+# A fork server that replaces a killed one imports this module under the second name.
+if __name__ in ("__main__", "__mp_main__"):
     rig(Path(os.environ["RIG"]))
+if __name__ == "__main__":
     main(["worker"])

@@ -1,22 +1,16 @@
-"""What the catalog says that services offer and users prefer."""
+"""Keep what the catalog says that services offer and that users prefer."""
 
-import json
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-import polars as pl
-
 from reputed.preferences import Offer, offer_of
-from stream_app.engine.tables.interning import Ids
-from workers.arrays import Ints
-
-_TYPES = '"type":"(service|preference)"'
+from stream_app.engine.catalog.parser import Entry
 
 
 @dataclass
 class CategoryDescriptions:
-    """One category's."""
+    """This holds the descriptions of one category's services, and its users' interests."""
 
     names: dict[int, str | None] = field(default_factory=dict)
     offers: dict[int, Offer] = field(default_factory=dict)
@@ -24,60 +18,71 @@ class CategoryDescriptions:
     """By attribute, how many services have each value."""
     interests: dict[int, Any] = field(default_factory=dict)
 
-    def describe(self, service: int, body: dict[str, Any] | None) -> set[str]:
-        """Return the attributes that have gained or lost a value."""
-        old, new = self.offers.pop(service, {}), offer_of(body.get("attributes") if body else None)
-        self.names.pop(service, None)
-        if body:
-            self.names[service], self.offers[service] = body.get("name"), new
+    def describe(self, entry: Entry) -> set[str]:
+        """Replace a service's description. Return the attributes that gained or lost a value."""
+        old = self.offers.pop(entry.service, {})
+        new = offer_of(entry.fields.get("attributes"))
+        self.names.pop(entry.service, None)
+        if not entry.is_retracted:
+            self.names[entry.service] = entry.fields.get("name")
+            self.offers[entry.service] = new
+        return self._count(new, 1) | self._count(old, -1)
+
+    def _count(self, offer: Offer, step: int) -> set[str]:
         changed = set()
-        for offer, step in ((new, 1), (old, -1)):
-            for attribute, values in offer.items():
-                counts = self.values.setdefault(attribute, Counter())
-                for value in values:
-                    counts[value] += step
-                    if counts[value] == (step > 0):
-                        changed.add(attribute)
-                    if not counts[value]:
-                        del counts[value]
+        for attribute, values in offer.items():
+            counts = self.values.setdefault(attribute, Counter())
+            for value in values:
+                is_new = value not in counts
+                counts[value] += step
+                if not counts[value]:
+                    del counts[value]
+                if is_new or value not in counts:
+                    changed.add(attribute)
         return changed
 
 
+@dataclass
+class DescriptionChanges:
+    """This lists what some catalog entries have changed."""
+
+    categories: list[int] = field(default_factory=list)
+    services: list[int] = field(default_factory=list)
+    users: list[int] = field(default_factory=list)
+    attributes: list[tuple[int, str]] = field(default_factory=list)
+    """Each with its category."""
+
+
 class Descriptions:
-    def __init__(self, users: Ids, services: Ids) -> None:
-        self._users, self._services = users, services
-        self.shops: dict[int, CategoryDescriptions] = {}
+    """This holds the descriptions and the preferences of every category."""
+
+    def __init__(self) -> None:
+        self._by_category: dict[int, CategoryDescriptions] = {}
         self.preferences: dict[int, str] = {}
         """By user, as JSON."""
-        self.changed_services: set[int] = set()
-        self.changed_attributes: set[tuple[int, str]] = set()
-        """Whoever publishes these two empties them."""
 
-    def apply(self, events: pl.DataFrame, categories: Ints) -> tuple[Ints, Ints]:
-        """Take in the catalog events that now stand. Return their categories, and their users."""
-        events = events.with_columns(code=categories).filter(pl.col("key").str.contains(_TYPES))
-        bodies, codes = [json.loads(body) for body in events["body"]], events["code"].to_numpy()
-        users, services = (
-            ids.intern(codes, pl.Series([b.get(name) for b in bodies], dtype=pl.String))
-            for ids, name in ((self._users, "user_id"), (self._services, "service_id"))
-        )
-        rows = events["code", "retracted", "body"].iter_rows()
-        for (code, retracted, text), body, user, service in zip(
-            rows, bodies, users.tolist(), services.tolist(), strict=True
-        ):
-            shop = self.shops.setdefault(code, CategoryDescriptions())
-            if service >= 0:
-                changed = shop.describe(service, None if retracted else body)
-                self.changed_attributes.update((code, attribute) for attribute in changed)
-                self.changed_services.add(service)
+    def of(self, category: int) -> CategoryDescriptions:
+        return self._by_category.get(category) or CategoryDescriptions()
+
+    def apply(self, entries: list[Entry]) -> DescriptionChanges:
+        changes = DescriptionChanges()
+        for entry in entries:
+            if entry.type not in ("service", "preference"):
                 continue
-            self.forget(user)
-            if not retracted:
-                self.preferences[user] = text
-            if body.get("interests"):
-                shop.interests[user] = body["interests"]
-        return codes, users[users >= 0]
+            own = self._by_category[entry.category] = self.of(entry.category)
+            changes.categories.append(entry.category)
+            if entry.type == "service":
+                changes.services.append(entry.service)
+                changes.attributes += [(entry.category, name) for name in own.describe(entry)]
+                continue
+            changes.users.append(entry.user)
+            self.forget(entry.category, entry.user)
+            if not entry.is_retracted:
+                self.preferences[entry.user] = entry.encoded
+            if entry.fields.get("interests"):
+                own.interests[entry.user] = entry.fields["interests"]
+        return changes
 
-    def forget(self, user: int) -> None:
+    def forget(self, category: int, user: int) -> None:
         if self.preferences.pop(user, None):
-            self.shops[int(self._users.category[user])].interests.pop(user, None)
+            self.of(category).interests.pop(user, None)

@@ -1,142 +1,109 @@
-"""Each service's explanation, trend and "rated alike" list, as the JSON that Redis holds."""
+"""Build each service's explanation as typed columns, and write it as the JSON that Redis holds."""
 
 import numpy as np
 import polars as pl
-from pydantic_core import to_json
 
+from reputed.results import DiscountedRating, Explanation, Finding
 from stream_app.engine.grading.findings import AlertCandidate, describe, list_discounted
 from stream_app.engine.grading.sentences import BORDERS, STEPS, summary
-from stream_app.engine.state.snapshot import Snapshot, View
-from workers.arrays import Floats, Ints
-from workers.grading.alike import NEIGHBOURS, rated_alike
+from stream_app.engine.result_columns import column, typed
+from stream_app.engine.state.views import View
+from stream_app.engine.tables.interning import IdTable
+from workers.arrays import Floats
 from workers.grading.model import DECIMALS, Scores
-from workers.grading.trends import trends
 from workers.manipulation.detection import NO_STORY
 from workers.manipulation.score_model import LEVELS
 
-_NO_DETAILS = '"findings":[],"discounted_ratings":[]'
-_ALL, _DISCOUNTED = ([f"{name}_{i}" for i in range(LEVELS)] for name in ("all", "discounted"))
+_ALL = [f"all_{level}" for level in range(LEVELS)]
+_DISCOUNTED = [f"discounted_{level}" for level in range(LEVELS)]
 _ACCOUNT = ("tier", "ratings_to_next_grade", "contested_score", *STEPS, *BORDERS)
 _FIGURES = ("average", "to_next_grade", *_ALL, *_DISCOUNTED, *_ACCOUNT)
 _WHOLE = ("tier", "ratings_to_next_grade", *_ALL, *_DISCOUNTED)
+_LISTS = ("findings", "discounted_ratings")
+# An explanation leaves these out where they are null.
+_OPTIONAL = ("profile", "reviews")
+
+_IS_TIERED = pl.col("tier").is_not_null()
+# Every other field of an `Explanation` is the column of the same name.
+_DERIVED = {
+    "summary": summary(),
+    "steps": pl.when(_IS_TIERED).then(pl.struct(STEPS)),
+    "borders": pl.when(_IS_TIERED).then(pl.concat_list(BORDERS)),
+    "ratings_to_next_grade": pl.when(pl.col("source") != "profile").then("ratings_to_next_grade"),
+    "distribution": pl.concat_list(pl.col(_ALL).fill_null(0)),
+    "discounted_distribution": pl.concat_list(pl.col(_DISCOUNTED).fill_null(0)),
+    **{name: typed(name, Explanation).fill_null([]) for name in _LISTS},
+    **{name: typed(name, Explanation) for name in _OPTIONAL},
+}
 
 
 def with_explanations(records: pl.DataFrame) -> pl.DataFrame:
-    """Turn the columns of `Explainer.figures`, and a profile's `more`, into `explanation`."""
-    more = pl.col("more").fill_null("") if "more" in records else pl.lit("")
-    done = records.lazy().with_columns(explanation=_OPENING + "," + _DETAILS + more + "}")
-    return done.drop(*_FIGURES, "details", "more", strict=False).collect()
+    """Turn the columns of `Explainer.figures`, and any of the profiles, into `explanation`."""
+    optional = [name for name in _OPTIONAL if name in records]
+    if not optional or records.is_empty():
+        return _encoded(records)
+    alike = records.group_by(pl.col(optional).is_null().name.prefix("no_"), maintain_order=True)
+    return pl.concat(_encoded(rows) for _, rows in alike)
 
 
-def _opening() -> pl.Expr:
-    is_tiered, is_by_score = pl.col("tier").is_not_null(), pl.col("source") != "profile"
-    return (
-        pl.struct(
-            summary().alias("summary"),
-            "average",
-            pl.when(is_tiered).then(pl.struct(STEPS)).alias("steps"),
-            pl.when(is_tiered).then(pl.concat_list(BORDERS)).alias("borders"),
-            "tier",
-            "contested_score",
-            "to_next_grade",
-            pl.when(is_by_score).then("ratings_to_next_grade"),
-            pl.concat_list(pl.col(_ALL).fill_null(0)).alias("distribution"),
-            pl.concat_list(pl.col(_DISCOUNTED).fill_null(0)).alias("discounted_distribution"),
-        )
-        .struct.json_encode()
-        .str.head(-1)
-    )
-
-
-_OPENING, _DETAILS = _opening(), pl.col("details").fill_null(_NO_DETAILS)
+def _encoded(records: pl.DataFrame) -> pl.DataFrame:
+    absent = [name for name in _OPTIONAL if name not in records or records[name].has_nulls()]
+    fields = [name for name in Explanation.model_fields if name not in absent]
+    explanation = pl.struct(_DERIVED.get(name, pl.col(name)).alias(name) for name in fields)
+    encoded = records.lazy().with_columns(explanation=explanation.struct.json_encode())
+    return encoded.drop(*_FIGURES, *_LISTS, *_OPTIONAL, strict=False).collect()
 
 
 class Explainer:
-    """Gathers what explains the grades of many categories, in the same order as their records."""
+    """This gathers what explains the grades of many categories, in the order of their records."""
 
-    def __init__(self, frozen: Snapshot) -> None:
-        self._frozen = frozen
+    def __init__(self, user_ids: IdTable) -> None:
+        self._user_ids = user_ids
         self._figures: list[Floats] = [np.empty((len(_FIGURES), 0))]
-        self._details: list[str | None] = []
-        self._alike: list[Ints] = []
-        self._trends: list[tuple[Ints, ...]] = []
+        self._findings: list[list[Finding] | None] = []
+        self._discounted: list[list[DiscountedRating] | None] = []
         self.found: list[AlertCandidate] = []
 
     def add(self, view: View, scores: Scores) -> None:
-        ratings, suspect = view.ratings, scores.suspect(view.ratings)
-        cell = ratings.service * LEVELS + ratings.levels(LEVELS)
-        histograms = [
-            np.bincount(cells, minlength=ratings.services * LEVELS).reshape(-1, LEVELS).T
-            for cells in (cell, cell[suspect])
-        ]
-        average = (ratings.sum_by_service(ratings.score) / ratings.counts).round(DECIMALS)
-        distance = np.ceil((scores.next_grade_at - scores.score).round(DECIMALS) * 100 - 1e-6) / 100
-        figures = np.vstack([average, distance, *histograms, *_account(scores)])
-        self._add_details(view, scores)
+        """If this fails, nothing has been added."""
+        figures = _figures(view, scores)
+        findings, found = _findings(view, scores)
+        suspect = scores.suspect(view.ratings)
+        discounted = list_discounted(view, scores.weighed, suspect, self._user_ids)
+        slots = range(view.ratings.services)
         self._figures.append(figures)
-
-    def _add_details(self, view: View, scores: Scores) -> None:
-        ratings, weighed = view.ratings, scores.weighed
-        suspect, notable = scores.suspect(ratings), scores.discounted > 0
-        if weighed:
-            notable |= weighed.turn >= 0
-            notable[ratings.service[weighed.reason != NO_STORY]] = True
-        details: list[str | None] = [None] * ratings.services
-        listed = list_discounted(view, weighed, suspect, self._frozen.users)
-        today = int(ratings.day.max())
-        for slot in np.flatnonzero(notable).tolist():
-            findings, found = (
-                describe(view, weighed, slot, scores.contested[slot], today)
-                if weighed
-                else ([], [])
-            )
-            both = {"findings": findings, "discounted_ratings": listed.get(slot, [])}
-            details[slot] = to_json(both).decode()[1:-1]
-            self.found += found
-        self._details += details
-
-    def add_lists(self, view: View, scores: Scores, tracked: Ints, counts: Ints) -> None:
-        slots, *points = trends(view.ratings, scores)
-        self._trends.append((view.services[slots], *points))
-        others, votes = rated_alike(view.ratings, tracked, counts)
-        self._alike.append(np.column_stack([view.services, view.services[others], votes]))
+        self._findings += map(findings.get, slots)
+        self._discounted += map(discounted.get, slots)
+        self.found += found
 
     def figures(self) -> pl.DataFrame:
-        """A row a service, for `with_explanations`."""
-        self._figures = [np.hstack(self._figures)]
-        columns = zip(_FIGURES, self._figures[0], strict=True)
-        figures = [pl.Series(name, values, nan_to_null=True) for name, values in columns]
-        details = pl.Series("details", self._details, pl.String)
-        return pl.DataFrame([*figures, details]).cast(dict.fromkeys(_WHOLE, pl.Int64))
+        """Return a row for each service, for `with_explanations`."""
+        self._figures = [np.hstack(self._figures)]  # This frees the parts.
+        figures = zip(_FIGURES, self._figures[0], strict=True)
+        columns = [
+            *(pl.Series(name, values, nan_to_null=True) for name, values in figures),
+            column("findings", self._findings),
+            column("discounted_ratings", self._discounted),
+        ]
+        return pl.DataFrame(columns).cast(dict.fromkeys(_WHOLE, pl.Int64))
 
-    def lists(self) -> pl.DataFrame | None:
-        """Columns `service`, `alike` and `trends`."""
-        if not self._alike:
-            return None
-        table = np.concatenate(self._alike)
-        entries = []
-        for place in range(1, 1 + NEIGHBOURS):
-            votes = pl.Series("votes", table[:, place + NEIGHBOURS])
-            entry = pl.struct(
-                self._frozen.services.names(table[:, place]).alias("service_id"), votes
-            )
-            entries.append(pl.when(votes > 0).then(entry.struct.json_encode()))
-        listed = pl.concat_str(entries, separator=",", ignore_nulls=True)
-        alike = pl.select(service=pl.Series(table[:, 0]), alike="[" + listed + "]")
-        return alike.join(self._encoded_trends(), on="service", how="left").fill_null("null")
 
-    def _encoded_trends(self) -> pl.DataFrame:
-        columns = map(np.concatenate, zip(*self._trends, strict=True))
-        points = pl.DataFrame(list(columns), ["service", "days", "averages", "scores"])
-        points = points.cast({"service": pl.Int64, "days": pl.Date}).with_columns(
-            pl.col("averages", "scores").round(2).fill_nan(None)
-        )
-        encoded = pl.struct(pl.exclude("service")).struct.json_encode()
-        return points.group_by("service").agg(pl.all()).select("service", trends=encoded)
+def _figures(view: View, scores: Scores) -> Floats:
+    """Return a row for each of `_FIGURES`, and a column for each service."""
+    ratings = view.ratings
+    cell = ratings.service * LEVELS + ratings.levels(LEVELS)
+    histograms = [
+        np.bincount(cells, minlength=ratings.services * LEVELS).reshape(-1, LEVELS).T
+        for cells in (cell, cell[scores.suspect(ratings)])
+    ]
+    average = (ratings.sum_by_service(ratings.score) / ratings.counts).round(DECIMALS)
+    distance = (scores.next_grade_at - scores.score).round(DECIMALS)
+    rounded_up = np.ceil(distance * 100 - 1e-6) / 100
+    return np.vstack([average, rounded_up, *histograms, *_account(scores)])
 
 
 def _account(scores: Scores) -> list[Floats]:
-    """The columns `_ACCOUNT`, which only `consensus` has."""
+    """Return the rows `_ACCOUNT`, which only `consensus` has."""
     if scores.account is None or scores.borders is None:
         return [np.full(len(scores.grade), np.nan)] * len(_ACCOUNT)
     account = scores.account()
@@ -147,3 +114,19 @@ def _account(scores: Scores) -> list[Floats]:
         *(account.steps[name] + 0.0 for name in STEPS),  # Adding 0 turns -0 into 0.
         *(np.broadcast_to(border, len(scores.grade)) for border in scores.borders),
     ]
+
+
+def _findings(view: View, scores: Scores) -> tuple[dict[int, list[Finding]], list[AlertCandidate]]:
+    """Return the findings by service slot, and those of them that deserve an alert."""
+    weights = scores.weighed
+    if not weights:
+        return {}, []
+    notable = (scores.discounted > 0) | (weights.turn >= 0)
+    notable[view.ratings.service[weights.reason != NO_STORY]] = True
+    today = int(view.ratings.day.max())
+    findings = {}
+    candidates = []
+    for slot in np.flatnonzero(notable).tolist():
+        findings[slot], found = describe(view, weights, slot, scores.contested[slot], today)
+        candidates += found
+    return findings, candidates

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from reputed.results import Finding
-from stream_app.engine.state.snapshot import View
-from stream_app.engine.tables.interning import Ids
+from reputed.results import DiscountedRating, Finding
+from stream_app.engine.state.views import View
+from stream_app.engine.tables.interning import IdTable
 from workers.arrays import Flags, Ints
 from workers.manipulation import cohorts, stories
 from workers.manipulation.detection import NO_STORY
@@ -37,7 +37,7 @@ _WHEN = {
 
 
 class AlertCandidate(NamedTuple):
-    """A finding that is clear enough for an alert."""
+    """This is a finding that is clear enough for an alert."""
 
     service: int
     """The ledger's code."""
@@ -51,7 +51,7 @@ class AlertCandidate(NamedTuple):
 
 
 class _Story(NamedTuple):
-    """Some ratings of one service, and what is said of them."""
+    """A story is some ratings of one service, and what is said of them."""
 
     kind: Literal["attack", "change"]
     upward: bool
@@ -61,10 +61,10 @@ class _Story(NamedTuple):
 
 
 def describe(
-    view: View, weighed: Weights, slot: int, is_contested: bool, today: int
+    view: View, weights: Weights, slot: int, is_contested: bool, today: int
 ) -> tuple[list[Finding], list[AlertCandidate]]:
-    """All of a service's findings, and those that deserve an alert."""
-    stories = _stories(view, weighed, slot)
+    """Return all of a service's findings, and those that deserve an alert."""
+    stories = _stories(view, weights, slot)
     clear = [
         story
         for story in stories
@@ -73,11 +73,14 @@ def describe(
     found = []
     for story in _episodes(clear, view.ratings.day):
         last = int(view.ratings.day[story.rows[-1]])
-        finding, mark = _finding(story, view.ratings.day), _mark(story, view.ratings, slot)
-        age = today - last if last else 0
-        found.append(
-            AlertCandidate(int(view.services[slot]), finding, mark, view.users[story.rows], age)
+        candidate = AlertCandidate(
+            service=int(view.services[slot]),
+            finding=_finding(story, view.ratings.day),
+            mark=_mark(story, view.ratings, slot),
+            raters=view.users[story.rows],
+            age=today - last if last else 0,
         )
+        found.append(candidate)
     return [_finding(story, view.ratings.day) for story in stories], found
 
 
@@ -109,22 +112,23 @@ def _episodes(stories: list[_Story], day: Ints) -> Iterator[_Story]:
 
 
 def _mark(story: _Story, ratings: Ratings, slot: int) -> str:
-    """The month in which a change began, or an attack's busiest day."""
+    """Return the month in which a change began, or an attack's busiest day."""
     days = ratings.day[story.rows]
     if story.kind == "change":
         return str(_date(days[days > 0][0] if days.any() else 0))[:7]
     distinct, counts = np.unique(days, return_counts=True)
-    busiest, own = distinct[counts.argmax()], slice(*ratings.starts[slot : slot + 2])
+    busiest = distinct[counts.argmax()]
+    own = slice(*ratings.starts[slot : slot + 2])
     # An attack that follows a blocked one on the same day is another.
     blocked = np.count_nonzero((ratings.ruling[own] == BLOCKED) & (ratings.day[own] == busiest))
     return f"{_date(busiest)} {blocked}"
 
 
-def _stories(view: View, weighed: Weights, slot: int) -> list[_Story]:
+def _stories(view: View, weights: Weights, slot: int) -> list[_Story]:
     ratings = view.ratings
     first, end = ratings.starts[slot : slot + 2]
-    rows = first + np.flatnonzero(weighed.reason[first:end] != NO_STORY)
-    reasons = weighed.reason[rows]
+    rows = first + np.flatnonzero(weights.reason[first:end] != NO_STORY)
+    reasons = weights.reason[rows]
     upward = (ratings.unit[rows] > 0.5) & (reasons != BELIEVED)
     told = []
     for reason, up in sorted(set(zip(reasons.tolist(), upward.tolist(), strict=True))):
@@ -132,44 +136,45 @@ def _stories(view: View, weighed: Weights, slot: int) -> list[_Story]:
         if reason == BELIEVED:
             told.append(_Story("change", up, _reason(reason, up), own, True))
         else:
-            suspects = own[weighed.suspect[own]]
+            suspects = own[weights.suspect[own]]
             is_clear = len(suspects) > 0
             told.append(
                 _Story("attack", up, _reason(reason, up), suspects if is_clear else own, is_clear)
             )
-    if (turn := weighed.turn[slot]) >= 0:
+    if (turn := weights.turn[slot]) >= 0:
         before, since = (
-            weighed.honest[part] @ ratings.unit[part] / max(weighed.honest[part].sum(), 1e-9)
+            weights.honest[part] @ ratings.unit[part] / max(weights.honest[part].sum(), 1e-9)
             for part in (slice(first, turn), slice(turn, end))
         )
         scores = "higher" if since > before else "lower"
         said = f"The usual raters have scored it {scores} for weeks, so older ratings count less"
-        is_clear = weighed.current[first] < _CLEAR_CHANGE
+        is_clear = weights.current[first] < _CLEAR_CHANGE
         told.append(_Story("change", since > before, said, np.arange(turn, end), is_clear))
     return told
 
 
 def list_discounted(
-    view: View, weighed: Weights | None, suspect: Flags, users: Ids
-) -> dict[int, list[dict[str, object]]]:
-    """By service, its newest discounted ratings, with the fields of `DiscountedRating`."""
-    ratings, rows = view.ratings, np.flatnonzero(suspect)
+    view: View, weights: Weights | None, suspect: Flags, users: IdTable
+) -> dict[int, list[DiscountedRating]]:
+    """Return the newest discounted ratings of each service, by its slot."""
+    ratings = view.ratings
+    rows = np.flatnonzero(suspect)
     if not len(rows):
         return {}
     later = np.searchsorted(rows, ratings.starts[ratings.service[rows] + 1]) - np.arange(len(rows))
     rows = rows[later <= _LISTED_RATINGS][::-1]
-    weights = weighed.weight[rows].round(3) if weighed else np.zeros(len(rows))
-    reasons = weighed.reason[rows] if weighed else np.full(len(rows), NO_STORY)
+    weight = weights.weight[rows].round(3) if weights else np.zeros(len(rows))
+    reasons = weights.reason[rows] if weights else np.full(len(rows), NO_STORY)
     columns = {
         "user_id": users.names(view.users[rows]).to_list(),
         "score": ratings.score[rows].tolist(),
         "day": map(_date, ratings.day[rows].tolist()),
-        "weight": weights.tolist(),
+        "weight": weight.tolist(),
         "reason": map(_reason, reasons.tolist(), (ratings.unit[rows] > 0.5).tolist()),
     }
     listed = defaultdict(list)
     for slot, *fields in zip(ratings.service[rows].tolist(), *columns.values(), strict=True):
-        listed[slot].append(dict(zip(columns, fields, strict=True)))
+        listed[slot].append(DiscountedRating(**dict(zip(columns, fields, strict=True))))
     return listed
 
 

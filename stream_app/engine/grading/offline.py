@@ -6,10 +6,9 @@ import polars as pl
 
 from reputed.errors import ReputedError
 from stream_app.codec.layouts import Layout
-from stream_app.engine.grading.grader import Grader, Refresh
 from stream_app.engine.grading.records import Grades
+from stream_app.engine.grading.refresh import Refresh, refresh, request_refresh
 from stream_app.engine.state.ledger import Ledger
-from stream_app.settings import Settings
 from workers.grading.model import TooLargeError
 
 _BATCH_ROWS = 500_000
@@ -20,19 +19,19 @@ def feed(ledger: Ledger, layout: Layout, events: pl.DataFrame) -> None:
         ledger.apply(layout, batch)
 
 
-def grade_all(ledger: Ledger, settings: Settings, explain: bool = False) -> Grades:
-    return refresh_all(ledger, settings, explain).graded
+def grade_all(ledger: Ledger, explain: bool = False) -> Grades:
+    return refresh_all(ledger, explain).grades
 
 
-def refresh_all(
-    ledger: Ledger, settings: Settings, explain: bool = False, keep: Collection[int] = ()
-) -> Refresh:
-    refresh = Grader(ledger, settings, explain).prepare_refresh(ledger.categories, keep=keep)()
-    for category, error in refresh.failures.items():
+def refresh_all(ledger: Ledger, explain: bool = False, refit: Collection[int] = ()) -> Refresh:
+    """Refresh and retrain every category, and raise the first failure."""
+    everything = ledger.categories
+    result = refresh(*request_refresh(ledger, everything, {}, everything, refit, explain))
+    for category, error in result.grades.failures.items():
         if not isinstance(error, TooLargeError):
             raise error
         name = ledger.category_names[category]
         raise ReputedError(f"Category {name!r} is too large: {error}. Use --method consensus.")
-    for error in refresh.training.failures.values():
+    for error in result.training.failures.values():
         raise error
-    return refresh
+    return result

@@ -1,122 +1,149 @@
-"""What the next publication should hold: which services to rescore, and how much of a refresh.
+"""Choose what the next publication holds: which services to rescore, and how much of a refresh.
 
 Rescoring reads all of a service's ratings. So that an event costs no more as they pile up, a
 service in which little has changed is rescored only as a budget allows, the most changed first.
 Until then it keeps its score, with its count and time brought up to date.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import polars as pl
 
 from stream_app.engine.grading.records import Grades, iso_time
+from stream_app.engine.grading.refresh import Refresh
 from stream_app.engine.state.ledger import Ledger
 from stream_app.engine.tables.columns import Columns
 from workers.arrays import Flags, Ints
 
 # A service with this share of its ratings changed never waits.
 _URGENT_SHARE = 1 / 5
-# A turn takes about 50 ms. Apart from its ratings, a service costs as much as some more.
-_BUDGET_RATINGS, _SERVICE_RATINGS = 300_000, 200
-# For one that is larger than the whole budget.
+# A batch of this many ratings takes about 50 ms.
+_BUDGET_RATINGS = 300_000
+# Apart from its own ratings, a service costs as much as this many.
+_SERVICE_RATINGS = 200
+# A service that is larger than the whole budget waits until this share has changed.
 _OVERSIZE_SHARE = 1 / 50
 # A refresh is handed on in small parts, so that new ratings never queue behind it.
-_PART_SERVICES, _PART_RATINGS = 1_500, 150_000
+_PART_SERVICES = 1_500
+_PART_RATINGS = 150_000
+
+
+@dataclass(eq=False)
+class QueuedRefresh:
+    """This is a refresh whose results are being handed on, part by part."""
+
+    refresh: Refresh
+    services: Ints
+    """Those that have not been handed on yet, in the order in which they will be."""
+    urgent: int = 0
+    """How many of them must be in the next part."""
+
+    def put_first(self, services: Ints) -> None:
+        is_urgent = np.isin(self.services, services)
+        self.services = self.services[np.argsort(~is_urgent, kind="stable")]
+        self.urgent = int(is_urgent.sum())
 
 
 @dataclass(frozen=True)
-class Turn:
-    refreshed: Grades
+class RescoreBatch:
+    """This says what one publication is made of."""
+
+    refreshed: list[Grades]
     to_rescore: Flags
     recounted: Grades
 
 
 class RescoreQueue:
+    """This knows how far each service's published results lag behind the ledger."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         # How many of each service's touches its published score, and its count, take in.
         self._seen = Columns(scored=(np.int64, 0), counted=(np.int64, 0))
-        self._refreshed: Grades | None = None
-        self._touches: Ints = np.empty(0, np.int64)
-        self._handed_on = self._urgent = 0
+        self._queued: list[QueuedRefresh] = []
         # The last records of the services that are large enough to wait.
-        self._large = pl.DataFrame()
+        self._large: pl.DataFrame | None = None
 
-    @property
-    def is_settled(self) -> bool:
-        """Whether all of the last refresh has been handed on."""
-        return self._handed_on == len(self._touches)
-
-    def add_refresh(self, graded: Grades, touches: Ints, categories: list[int]) -> None:
+    def add_refresh(self, refresh: Refresh) -> QueuedRefresh:
         self._seen.grow_to(len(self._ledger.services))
-        newer = np.isin(self._ledger.services.category, categories)
-        newer[graded.asked] = False
+        services = refresh.grades.asked
+        # Services that came after the snapshot must be scored again, with the new parameters.
+        newer = np.isin(self._ledger.services.category, list(refresh.models))
+        newer[services] = False
         for column in (self._seen["scored"], self._seen["counted"]):
             column[newer] = 0
-            column[graded.asked] = np.maximum(column[graded.asked], touches)
-        if self._refreshed is None:
-            self._large = graded.records.clear()
-        self._refreshed, self._touches, self._handed_on = graded, touches, 0
+            column[services] = np.maximum(column[services], refresh.scope.touches_of(services))
+        if self._large is None:
+            self._large = refresh.grades.records.clear()
+        self._queued.append(QueuedRefresh(refresh, services))
+        return self._queued[-1]
 
-    def put_first(self, services: Ints) -> None:
-        """Have these services, of the refresh that was just added, in its first part."""
-        if self._refreshed is not None and len(services):
-            is_urgent = np.isin(self._refreshed.asked, services)
-            order = np.argsort(~is_urgent, kind="stable")
-            self._refreshed = replace(self._refreshed, asked=self._refreshed.asked[order])
-            self._touches, self._urgent = self._touches[order], int(is_urgent.sum())
+    def remove(self, queued: QueuedRefresh) -> None:
+        self._queued.remove(queued)
 
-    def next_turn(self, fitted: list[int]) -> Turn | None:
-        """Only services of the `fitted` categories can be rescored."""
-        ledger, seen = self._ledger, self._seen
-        seen.grow_to(len(ledger.services))
-        is_idle = self.is_settled and np.array_equal(ledger.touches, seen["scored"])
-        if self._refreshed is None or is_idle:
+    def next_batch(self, categories: Flags) -> RescoreBatch | None:
+        """Only services of these categories can be rescored. None means that nothing is due."""
+        self._seen.grow_to(len(self._ledger.services))
+        touches = self._ledger.dirty.touches
+        scored = self._seen["scored"]
+        counted = self._seen["counted"]
+        refreshed = [self._next_part(queued) for queued in self._queued if len(queued.services)]
+        if self._large is None or (not refreshed and np.array_equal(touches, scored)):
             return None
-        refreshed = self._next_part(self._refreshed)
-        due = (ledger.touches > seen["scored"]) & np.isin(ledger.services.category, fitted)
+
+        due = (touches > scored) & categories[self._ledger.services.category]
         large = self._large["service"].to_numpy()
-        waits = self._can_wait(large, due[large] & ~np.isin(large, refreshed.asked))
+        may_wait = due[large]
+        for part in refreshed:
+            may_wait &= ~np.isin(large, part.asked)
+        waits = self._must_wait(large, may_wait)
         due[large[waits]] = False
-        waits &= ledger.touches[large] > seen["counted"][large]
-        if not (due.any() or waits.any() or len(refreshed.asked)):
+        recount = waits & (touches[large] > counted[large])
+        if not (due.any() or recount.any() or refreshed):
             return None
-        waiting = large[waits]
-        recounted = self._large.filter(waits).with_columns(
-            ratings=ledger.standing[waiting],
-            as_of=iso_time(pl.lit(pl.Series(ledger.newest[waiting]))),
+
+        waiting = large[recount]
+        totals = self._ledger.totals
+        recounted = self._large.filter(recount).with_columns(
+            ratings=totals.ratings[waiting],
+            as_of=iso_time(pl.lit(pl.Series(totals.newest[waiting]))),
         )
-        seen["counted"][waiting] = ledger.touches[waiting]
-        seen["counted"][due] = seen["scored"][due] = ledger.touches[due]
-        return Turn(refreshed, due, Grades(waiting, recounted))
+        counted[waiting] = touches[waiting]
+        counted[due] = scored[due] = touches[due]
+        return RescoreBatch(refreshed, due, Grades(waiting, recounted))
 
-    def finish(self, turn: Turn, rescored: Grades) -> Grades:
-        graded = turn.refreshed.then(rescored)
-        large = Grades(graded.asked, graded.records.filter(pl.col("ratings") > 1 / _URGENT_SHARE))
-        self._large = Grades(graded.asked, self._large).then(large).records
-        return graded.then(turn.recounted)
+    def finish(self, batch: RescoreBatch, rescored: Grades) -> Grades:
+        """Return the whole publication. Call it before the next batch is taken."""
+        assert self._large is not None
+        grades = reduce(Grades.then, [*batch.refreshed, rescored])
+        large = Grades(grades.asked, grades.records.filter(pl.col("ratings") > 1 / _URGENT_SHARE))
+        self._large = Grades(grades.asked, self._large).then(large).records
+        return grades.then(batch.recounted)
 
-    def _can_wait(self, services: Ints, due: Flags) -> Flags:
-        standing = np.maximum(self._ledger.standing[services], 1)
-        changed = (self._ledger.touches[services] - self._seen["scored"][services]) / standing
-        cost = standing + _SERVICE_RATINGS
+    def _must_wait(self, services: Ints, may_wait: Flags) -> Flags:
+        ratings = np.maximum(self._ledger.totals.ratings[services], 1)
+        changed = (self._ledger.dirty.touches[services] - self._seen["scored"][services]) / ratings
+        cost = ratings + _SERVICE_RATINGS
         fits = cost <= _BUDGET_RATINGS
-        waits: Flags = due & (changed < np.where(fits, _URGENT_SHARE, _OVERSIZE_SHARE))
+        waits: Flags = may_wait & (changed < np.where(fits, _URGENT_SHARE, _OVERSIZE_SHARE))
         queue = np.flatnonzero(waits & fits)
         queue = queue[np.argsort(-changed[queue])]
         waits[queue[np.cumsum(cost[queue]) <= _BUDGET_RATINGS]] = False
         return waits
 
-    def _next_part(self, refreshed: Grades) -> Grades:
-        """Services in it that were touched since the refresh froze become due again."""
-        services, touches = refreshed.asked[self._handed_on :], self._touches[self._handed_on :]
-        since, standing = self._ledger.touches[services] - touches, self._ledger.standing[services]
-        work = np.maximum(standing * (since > 0) / _PART_RATINGS, 1 / _PART_SERVICES)
+    def _next_part(self, queued: QueuedRefresh) -> Grades:
+        """Services in it that were touched since the snapshot become due again."""
+        services = queued.services
+        touches = queued.refresh.scope.touches_of(services)
+        since = self._ledger.dirty.touches[services] - touches
+        ratings = self._ledger.totals.ratings[services]
+        work = np.maximum(ratings * (since > 0) / _PART_RATINGS, 1 / _PART_SERVICES)
         # Those that have changed much are about to be rescored anyway.
-        work[since > _URGENT_SHARE * standing] = 0
-        count = max(1 + int(np.searchsorted(np.cumsum(work), 1)), self._urgent)
-        count, self._urgent = min(count, len(services)), 0
-        self._handed_on += count
+        work[since > _URGENT_SHARE * ratings] = 0
+        count = max(1 + int(np.searchsorted(np.cumsum(work), 1)), queued.urgent)
+        queued.services = queued.services[count:]
+        queued.urgent = 0
         self._seen["scored"][services[:count]] = touches[:count]
-        return refreshed.only(services[:count])
+        return queued.refresh.grades.only(services[:count])

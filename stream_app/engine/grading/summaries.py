@@ -1,4 +1,4 @@
-"""Each refreshed category in a few numbers, as its `meta` holds them."""
+"""Sum up each refreshed category in a few numbers, as its `meta` holds them."""
 
 import polars as pl
 
@@ -6,7 +6,7 @@ from workers.grading.model import GRADES
 
 
 def summaries(records: pl.DataFrame) -> pl.DataFrame:
-    """Columns `code`, `ratings` and `summary`."""
+    """Return the columns `code`, `ratings` and `summary`."""
     spread = {str(grade): (pl.col("grade") == grade).sum() for grade in range(1, GRADES + 1)}
     sums = records.group_by("code").agg(pl.col("ratings", "discounted").sum(), **spread)
     sums = sums.with_columns(grades=pl.concat_list(list(spread))).drop(spread)

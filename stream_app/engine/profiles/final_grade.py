@@ -1,77 +1,85 @@
-"""One grade a service, from consensus or from its profile, with what lies behind the choice."""
+"""Choose each service's final grade, from consensus or from its profile, and say what led to it."""
 
 import math
-from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
-from stream_app.engine.profiles.measures import LEAST_TRANSACTIONS, Measures, Rated
+from reputed.results import Driver, Profile
+from stream_app.engine.profiles.measures import LEAST_TRANSACTIONS, Measures
+from stream_app.engine.profiles.rated import RatedServices
 from stream_app.engine.profiles.training import ProfileModels
+from stream_app.engine.result_columns import column
 from workers.arrays import Floats
-from workers.grading.model import TYPICAL_GRADE
 
 _DRIVERS = 3
 # A measure that adds or takes less than this share of a grade is not worth naming.
 _LEAST_EFFECT = 0.15
 
 
-def headlines(
-    table: Measures, rated: Rated | None, learned: ProfileModels, explain: bool
+def final_grades(
+    table: Measures, rated: RatedServices, models: ProfileModels, explain: bool
 ) -> pl.DataFrame:
-    """Columns `service`, `headline`, `by`, `newest_sale` and `more`, the rest of its explanation.
+    """Return `service`, `final_grade`, `final_source` and `newest_sale` for each service.
 
     The profile model sets the grade where it leads, and otherwise where a service has sales but too
-    few ratings.
+    few ratings. To `explain`, the frame also has an explanation's `profile` and `reviews`.
     """
-    consensus = np.append(rated.scores.grade if rated else [], TYPICAL_GRADE).astype(np.int64)
-    thin = np.append(rated.scores.provisional if rated else [], True).astype(np.bool_)[table.slot]
-    has_sales, consensus = table.transactions >= LEAST_TRANSACTIONS, consensus[table.slot]
-    matrix = table.matrix(learned.measures, learned.reviews.values)
-    profile, effects, by_profile = consensus, np.zeros(matrix.shape), np.zeros_like(thin)
-    if (model := learned.model) and len(matrix):
-        profile, effects = model.grade(matrix)
-        by_profile = (has_sales & thin) | (model.leads & (has_sales | ~thin))
+    consensus = rated.grade[table.slot].astype(np.int64)
+    is_thin = rated.provisional[table.slot]
+    has_sales = table.transactions >= LEAST_TRANSACTIONS
+    matrix = table.matrix(models.measures, models.reviews.values)
+    profile = consensus
+    effects = np.zeros(matrix.shape)
+    by_profile = np.zeros_like(is_thin)
+    if models.model and len(matrix):
+        profile, effects = models.model.grade(matrix)
+        by_profile = (has_sales & is_thin) | (models.model.leads & (has_sales | ~is_thin))
+    # Otherwise the profile, which reads the score, would let doubt earn a better grade.
+    by_profile &= ~rated.capped[table.slot] | (profile < consensus)
 
-    # Or the profile, which reads the score, would let doubt earn a better grade.
-    capped = np.append(rated.scores.capped if rated else [], False).astype(np.bool_)[table.slot]
-    by_profile &= ~capped | (profile < consensus)
-
-    more = [""] * len(matrix)
-    for i, service in enumerate(table.services.tolist() if explain else ()):
-        parts: dict[str, Any] = {}
-        if learned.measures:
-            known = zip(learned.measures, matrix[i].tolist(), strict=True)
-            parts["profile"] = {
-                "grade": int(profile[i]) if model else None,
-                "consensus_grade": int(consensus[i]) if table.slot[i] >= 0 else None,
-                "learned_from": model and ("labels" if model.from_labels else "consensus"),
-                "measures": {name: _round(v) for name, v in known if not math.isnan(v)},
-                "drivers": _drivers(learned, matrix[i], effects[i]),
-            }
-        if service in learned.reviews.summaries:
-            parts["reviews"] = learned.reviews.summaries[service]
-        more[i] = "," + msgspec.json.encode(parts).decode()[1:-1] if parts else ""
-    return pl.DataFrame(
+    is_rated = table.slot >= 0
+    frame = pl.DataFrame(
         {
             "service": table.services.astype(np.int32),
-            "headline": np.where(by_profile, profile, consensus),
-            "by": np.select([by_profile, table.slot >= 0], ["profile", "consensus"], "prior"),
+            "final_grade": np.where(by_profile, profile, consensus),
+            "final_source": np.select([by_profile, is_rated], ["profile", "consensus"], "prior"),
             "newest_sale": table.newest,
-            "more": pl.Series(more, dtype=pl.String),
         }
+    )
+    if explain and models.measures:
+        consensus_grades = np.where(is_rated, consensus, 0).tolist()
+        rows = zip(profile.tolist(), consensus_grades, matrix, effects, strict=True)
+        profiles = [_profile(models, *row) for row in rows]
+        frame = frame.with_columns(column("profile", profiles))
+    if explain and models.reviews.summaries is not None:
+        frame = frame.join(models.reviews.summaries, on="service", how="left")
+    return frame
+
+
+def _profile(
+    models: ProfileModels, grade: int, consensus: int, values: Floats, effects: Floats
+) -> Profile:
+    """A `consensus` of 0 means that the service has no ratings."""
+    model = models.model
+    known = zip(models.measures, values.tolist(), strict=True)
+    return Profile(
+        grade=grade if model else None,
+        consensus_grade=consensus or None,
+        learned_from=("labels" if model.from_labels else "consensus") if model else None,
+        measures={name: _round(value) for name, value in known if not math.isnan(value)},
+        drivers=_drivers(models, values, effects) if model else [],
     )
 
 
-def _drivers(learned: ProfileModels, values: Floats, effects: Floats) -> list[dict[str, Any]]:
+def _drivers(models: ProfileModels, values: Floats, effects: Floats) -> list[Driver]:
     return [
-        {
-            "measure": learned.measures[j],
-            "value": _round(values[j]),
-            "usual": _round(learned.usual[j]),
-            "effect": round(float(effects[j]), 1),
-        }
+        Driver(
+            measure=models.measures[j],
+            value=_round(values[j]),
+            usual=_round(models.usual[j]),
+            effect=round(float(effects[j]), 1),
+        )
         for j in np.argsort(-np.abs(effects), kind="stable")[:_DRIVERS]
         if abs(effects[j]) >= _LEAST_EFFECT
     ]

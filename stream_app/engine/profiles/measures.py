@@ -1,14 +1,16 @@
-"""A category's services as a table of measures."""
+"""Turn a category's profile counts into a table of measures, with a row for each service."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from stream_app.engine.profiles.rated import RatedServices
 from stream_app.engine.state.profile_counts import COUNTS, OUTCOMES, entries, on_scale, typical
-from stream_app.engine.state.snapshot import Snapshot, View
-from workers.arrays import Flags, Floats, Ints
-from workers.grading.model import Scores
+from stream_app.engine.state.snapshot import ProfileSnapshot
+from stream_app.engine.tables.interning import IdTable
+from stream_app.engine.tables.texts import Texts
+from workers.arrays import Floats, Ints
 
 # With fewer transactions than this, a rate is noise. So is a mean of fewer values.
 LEAST_TRANSACTIONS = 5
@@ -16,29 +18,19 @@ _FROM_RATINGS = ("score", "aspects.", "reviews.")
 
 
 @dataclass(frozen=True)
-class Rated:
-    view: View
-    scores: Scores
-
-    @property
-    def suspect(self) -> Flags:
-        return self.scores.suspect(self.view.ratings)
-
-
-@dataclass(frozen=True)
 class Measures:
-    """One row a service that has ratings or transactions, in the order of their ids."""
+    """This has a row for each service with ratings or transactions, in the order of their ids."""
 
     services: Ints
     slot: Ints
-    """The service's number in the category's ratings, or -1."""
+    """The service's place among the rated services, or -1."""
     transactions: Ints
     newest: Ints
     values: pl.DataFrame
     """Columns `service`, `measure` and `value`, for those that are known."""
 
     def matrix(self, names: list[str], extra: pl.DataFrame | None) -> Floats:
-        """`extra` has more values, perhaps of other services too."""
+        """Return services by measures. `extra` has more values, perhaps of other services too."""
         values = self.values if extra is None else pl.concat([self.values, extra])
         rows = pl.DataFrame({"service": self.services}, {"service": pl.Int32}).with_row_index("row")
         columns = pl.DataFrame({"measure": names}, {"measure": pl.String}).with_row_index("column")
@@ -62,45 +54,47 @@ def long_form(services: Ints, columns: dict[str, Floats]) -> pl.DataFrame:
     return long.filter(pl.col("value").is_not_nan())
 
 
-def measure(frozen: Snapshot, category: int, rated: Rated | None) -> Measures:
-    tallies = frozen.tallies
-    assert tallies is not None
-    own = np.flatnonzero(frozen.services.category[tallies.services] == category)
-    slots = np.full(len(frozen.counts), -1)
-    if rated:
-        slots[rated.view.services] = np.arange(len(rated.view.services))
-    transactions = tallies.counts[own, : len(OUTCOMES)].sum(axis=1)
-    own = own[(transactions > 0) | (slots[tallies.services[own]] >= 0)]
-    own = own[frozen.services.names(tallies.services[own]).arg_sort().to_numpy()]
-    services, count = tallies.services[own], dict(zip(COUNTS, tallies.counts[own].T, strict=True))
-    transactions = tallies.counts[own, : len(OUTCOMES)].sum(axis=1)
+def measure(
+    snapshot: ProfileSnapshot, ids: IdTable, category: int, rated: RatedServices
+) -> Measures:
+    counts = snapshot.counts
+    rows = np.flatnonzero(ids.categories(counts.services) == category)
+    has_sales = counts.counts[rows, : len(OUTCOMES)].any(axis=1)
+    rows = rows[has_sales | np.isin(counts.services[rows], rated.services)]
+    rows = rows[ids.names(counts.services[rows]).arg_sort().to_numpy()]
+    services = counts.services[rows]
+    slots = np.full(int(services.max(initial=0)) + 1, -1)
+    slots[rated.services] = np.arange(len(rated.services))
+    slot = slots[services]
 
+    count = dict(zip(COUNTS, counts.counts[rows].T, strict=True))
+    transactions = counts.counts[rows, : len(OUTCOMES)].sum(axis=1)
     enough = np.where(transactions >= LEAST_TRANSACTIONS, 1, np.nan)
     columns = {"transactions": np.where(transactions > 0, transactions, np.nan)}
     for outcome in OUTCOMES[1:]:
         columns[f"{outcome}_rate"] = enough * count[outcome] / np.maximum(transactions, 1)
     columns["repeat_buyer_rate"] = enough * count["repeat_buyers"] / np.maximum(count["buyers"], 1)
-    slot = slots[services]
-    columns["score"] = np.append(rated.scores.score if rated else [], np.nan)[slot]
+    columns["score"] = rated.score[slot]
 
-    sums = tallies.sums.filter(np.isin(tallies.sums["service"].to_numpy(), services))
-    if rated and rated.view.aspects is not None and rated.suspect.any():
-        sums = _without_suspects(sums, rated)
+    sums = counts.sums.filter(np.isin(counts.sums["service"].to_numpy(), services))
+    sums = _without_suspects(sums, rated, snapshot.aspects)
     sums = sums.filter(pl.col("count") >= LEAST_TRANSACTIONS)
     value = typical(sums["total"].to_numpy(), sums["count"].to_numpy())
     values = [long_form(services, columns), sums.select("service", "measure", value=value)]
-    return Measures(services, slot, transactions, tallies.newest[own], pl.concat(values))
+    return Measures(services, slot, transactions, counts.newest[rows], pl.concat(values))
 
 
-def _without_suspects(sums: pl.DataFrame, rated: Rated) -> pl.DataFrame:
-    """Or bought ratings would still reach the grade, through their aspects."""
-    view, rows = rated.view, np.flatnonzero(rated.suspect)
-    assert view.aspects is not None
-    found = entries("aspects.", view.aspects[rows])
-    services = view.services[view.ratings.service[rows[found["row"].to_numpy()]]]
-    totals = on_scale(found["total"].to_numpy(), np.array(view.ratings.scale))
+def _without_suspects(sums: pl.DataFrame, rated: RatedServices, aspects: Texts) -> pl.DataFrame:
+    """Otherwise bought ratings would still reach the grade, through their aspects."""
+    services, numbers = rated.suspect_aspects
+    if not len(services):
+        return sums
+    found = entries("aspects.", aspects.get(numbers))
     taken = found.select(
-        pl.col("measure").cast(pl.String), service=services, count=-1, total=-totals
+        pl.col("measure").cast(pl.String),
+        service=services[found["row"].to_numpy()],
+        count=-1,
+        total=-on_scale(found["total"].to_numpy(), np.array(rated.scale)),
     )
     both = pl.concat([sums, taken], how="diagonal_relaxed").cast(sums.schema)
     return both.group_by("service", "measure").sum()

@@ -1,86 +1,123 @@
-"""Bring transactions, labels and review texts into the grades of the categories that have any."""
+"""Grade the categories that have transactions, labels or texts, and retrain those that are due."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from stream_app.engine.grading.explanations import with_explanations
-from stream_app.engine.grading.records import Grades, identities, iso_time
-from stream_app.engine.profiles.final_grade import headlines
-from stream_app.engine.profiles.measures import Rated, measure
-from stream_app.engine.profiles.reviews import ReviewExamples
-from stream_app.engine.profiles.training import ProfileModels, learn
-from stream_app.engine.state.snapshot import Snapshot
+from stream_app.engine.profiles import reviews
+from stream_app.engine.profiles.final_grade import final_grades
+from stream_app.engine.profiles.measures import Measures, measure
+from stream_app.engine.profiles.rated import RatedServices
+from stream_app.engine.profiles.reviews import MOST_LENDERS, ReviewExamples
+from stream_app.engine.profiles.training import ProfileModels, train
+from stream_app.engine.state.copying import copy_profiles
+from stream_app.engine.state.ledger import Ledger
+from stream_app.engine.state.snapshot import ProfileSnapshot, Scope, Snapshot
 from stream_app.settings import Settings
 
 
-@dataclass
-class Training:
-    """What a refresh is to retrain, and what came of it."""
+@dataclass(frozen=True)
+class ProfileRequest:
+    """This holds all that profiling needs, besides what the ratings say."""
 
-    categories: Collection[int] = ()
-    learned: dict[int, ProfileModels] = field(default_factory=dict)
+    snapshot: ProfileSnapshot
+    settings: Settings
+    models: dict[int, ProfileModels]
+    """The last models of each category to profile."""
+    retrain: frozenset[int] = frozenset()
+    lenders: dict[str, ReviewExamples] = field(default_factory=dict)
+    """By category, the examples that those to retrain may borrow."""
+
+    @classmethod
+    def of(
+        cls,
+        ledger: Ledger,
+        snapshot: Snapshot,
+        last_models: Mapping[int, ProfileModels],
+        retrain: Collection[int] = (),
+    ) -> Self | None:
+        """Copy what goes with a snapshot that was just taken, if any of it is profiled."""
+        if not snapshot.profiled:
+            return None
+        models = {code: last_models.get(code) or ProfileModels() for code in snapshot.profiled}
+        copy = copy_profiles(ledger, snapshot, for_training=bool(retrain))
+        return cls(
+            copy, ledger.settings, models, frozenset(snapshot.profiled).intersection(retrain)
+        )
+
+    def trimmed(self, rated: dict[int, RatedServices]) -> "ProfileRequest":
+        """Leave out the strings that will not be read, before it goes to another process."""
+        nothing = np.empty(0, np.int64)
+        aspects = [services.suspect_aspects[1] for services in rated.values()]
+        samples = [rated[category].reviews for category in self.retrain.intersection(rated)]
+        texts = [sample.text for sample in samples if sample]
+        snapshot = replace(
+            self.snapshot,
+            aspects=self.snapshot.aspects.only(np.concatenate([nothing, *aspects])),
+            texts=self.snapshot.texts.only(np.concatenate([nothing, *texts])),
+        )
+        return replace(self, snapshot=snapshot)
+
+
+@dataclass(frozen=True)
+class Training:
+    """This holds the new models of the categories that were retrained, or why there are none."""
+
+    models: dict[int, ProfileModels] = field(default_factory=dict)
     failures: dict[int, Exception] = field(default_factory=dict)
 
 
-class Profiler:
-    def __init__(self, settings: Settings, shelf: ReviewExamples, explain: bool) -> None:
-        self._settings, self._shelf, self._explain = settings, shelf, explain
-        self.learned: dict[int, ProfileModels] = {}
+@dataclass(frozen=True)
+class Profiles:
+    """This holds what profiling made of some categories."""
 
-    def complete(
-        self, graded: Grades, frozen: Snapshot, rated: dict[int, Rated], training: Training
-    ) -> Grades:
-        categories = np.unique(frozen.services.category[graded.asked]).tolist()
-        parts, failures = [], {}
-        # The largest go first, so that the smaller ones find their examples on the shelf.
-        for category in sorted(
-            frozen.profiled.intersection(categories),
-            key=lambda c: -len(rated[c].view.ratings) if c in rated else 0,
-        ):
-            try:
-                parts.append(self._headlines(frozen, category, rated.get(category), training))
-            except Exception as error:  # One category's failure must not cost the others theirs.
-                failures[category] = error
-        graded = graded.without(failures, frozen.services.category)
-        records = graded.records
-        if parts:
-            records = self._merged(records, pl.concat(parts), frozen)
-        return replace(graded, records=with_explanations(records) if self._explain else records)
+    grades: list[pl.DataFrame] = field(default_factory=list)
+    """The `final_grades` of each category."""
+    failures: dict[int, Exception] = field(default_factory=dict)
+    training: Training = field(default_factory=Training)
 
-    def _headlines(
-        self, frozen: Snapshot, category: int, rated: Rated | None, training: Training
-    ) -> pl.DataFrame:
-        table, learned = (
-            measure(frozen, category, rated),
-            self.learned.get(category, ProfileModels()),
-        )
-        if category in training.categories:
-            try:
-                learned = learn(frozen, category, rated, table, self._shelf, self._settings)
-                training.learned[category] = learned
-            except Exception as error:  # The last models stand, and grading goes on.
-                training.failures[category] = error
-        return headlines(table, rated, learned, self._explain)
 
-    def _merged(
-        self, records: pl.DataFrame, chosen: pl.DataFrame, frozen: Snapshot
-    ) -> pl.DataFrame:
-        unrated = np.setdiff1d(chosen["service"].to_numpy(), records["service"].to_numpy())
-        if len(unrated):
-            blank = pl.DataFrame(identities(frozen, unrated)).with_columns(
-                ratings=0, discounted=0, provisional=True, contested=False, newest=0
-            )
-            both = pl.concat([records, blank], how="diagonal_relaxed")
-            records = both.select(records.columns).cast(records.schema)
-        newest = pl.max_horizontal("newest", "newest_sale")
-        merged = records.join(chosen, on="service", how="left").with_columns(
-            grade=pl.coalesce("headline", "grade"),
-            source=pl.coalesce("by", "source"),
-            capped_by=pl.when(pl.col("by").ne_missing("profile")).then("capped_by"),
-            newest=newest,
-            as_of=iso_time(newest),
-        )
-        return merged.select(*records.columns, *(["more"] if self._explain else []))
+def profile_categories(
+    request: ProfileRequest, scope: Scope, rated: dict[int, RatedServices], explain: bool
+) -> Profiles:
+    result = Profiles()
+    lenders = dict(request.lenders)
+    rated = dict.fromkeys(request.models, RatedServices.none()) | rated
+    # The largest go first, so that the smaller ones can borrow their examples.
+    for category in sorted(request.models, key=lambda code: (-rated[code].ratings, code)):
+        try:
+            table = measure(request.snapshot, scope.service_ids, category, rated[category])
+            if category in request.retrain:
+                _retrain(request, scope, category, rated[category], table, lenders, result.training)
+            models = result.training.models.get(category, request.models[category])
+            result.grades.append(final_grades(table, rated[category], models, explain))
+        except Exception as error:  # One category's failure must not cost the others theirs.
+            result.failures[category] = error
+    return result
+
+
+def _retrain(
+    request: ProfileRequest,
+    scope: Scope,
+    category: int,
+    rated: RatedServices,
+    table: Measures,
+    lenders: dict[str, ReviewExamples],
+    training: Training,
+) -> None:
+    """The reviews come first, since what they say is part of each profile."""
+    labels = request.snapshot.labels
+    name = scope.category_ids.name(category)
+    others = [examples for lender, examples in lenders.items() if examples and lender != name]
+    try:
+        topics = labels.topics.get(category, {})
+        texts = request.snapshot.texts
+        findings = reviews.read(rated, texts, topics, others[:MOST_LENDERS], request.settings)
+        lenders[name] = findings.examples
+        models = train(table, rated, findings, labels, scope.service_ids, request.settings)
+        training.models[category] = models
+    except Exception as error:  # The last models stand, and grading goes on.
+        training.failures[category] = error

@@ -1,100 +1,92 @@
-"""What each service's reviews say, as of the last retraining."""
+"""Read a category's review texts, and sum up what they say of each service."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from functools import partial
 
+import msgspec
 import numpy as np
 import polars as pl
 
-from stream_app.engine.profiles.measures import Rated, long_form
-from stream_app.engine.state.snapshot import Snapshot
+from reputed.results import Contradiction, Reviews
+from stream_app.engine.profiles.measures import long_form
+from stream_app.engine.profiles.rated import RatedServices, ReviewSample
+from stream_app.engine.result_columns import column
+from stream_app.engine.tables.texts import Texts
 from stream_app.settings import Settings
-from workers.arrays import Ints, group_starts
+from workers.arrays import Flags
 
-if TYPE_CHECKING:
-    from workers.reviews.signals import Source
-
-# A retraining reads at most this many texts of a category: the newest of each service.
-MOST_TEXTS = 20_000
+MOST_LENDERS = 3
 _LISTED_CONTRADICTIONS = 5
 _QUOTED_CHARACTERS = 200
-MOST_SOURCES = 3
 
-
-class ReviewExamples:
-    """Where established categories leave examples for new ones to borrow."""
-
-    def __init__(self) -> None:
-        self._sources: dict[str, Source] = {}
-
-    def put(self, category: str, source: "Source") -> None:
-        self._sources[category] = source
-
-    def others(self, category: str) -> list["Source"]:
-        return [s for name, s in self._sources.items() if s and name != category][:MOST_SOURCES]
+ReviewExamples = dict[str, dict[str, list[str | int]]]
+"""By label, the `texts` and the `answers` that an established category lends to new ones."""
 
 
 @dataclass(frozen=True)
-class Reviews:
-    summaries: dict[int, dict[str, Any]]
-    """By service: the `reviews` of its explanation."""
-    values: pl.DataFrame | None
+class ReviewFindings:
+    """This holds what a category's reviews said at its last retraining."""
+
+    summaries: pl.DataFrame | None = None
+    """Columns `service` and `reviews`, which goes into its explanation."""
+    values: pl.DataFrame | None = None
     """Measures, from the labels that can never have been borrowed."""
+    examples: ReviewExamples = field(default_factory=dict)
 
 
 def read(
-    frozen: Snapshot,
-    rated: Rated,
+    rated: RatedServices,
+    strings: Texts,
     topics: Mapping[str, Sequence[str]],
-    shelf: ReviewExamples,
+    lenders: list[ReviewExamples],
     settings: Settings,
-) -> Reviews:
+) -> ReviewFindings:
+    sample = rated.reviews
+    if sample is None:
+        return ReviewFindings()
     # scikit-learn takes a second to import, and most files have no text.
     from workers.reviews import ReviewClassifier
-    from workers.reviews.signals import read_reviews
+    from workers.reviews.signals import Source, read_reviews
 
-    view, ratings = rated.view, rated.view.ratings
-    assert view.text is not None
-    rows = _newest(
-        np.setdiff1d(view.with_text, np.flatnonzero(rated.suspect), assume_unique=True),
-        ratings.service,
-    )
-    category = frozen.category_names[view.category]
+    texts = strings.get(sample.text)
     make = partial(ReviewClassifier, settings.text_method, embeddings=settings.embeddings)
-    sources = cache(partial(shelf.others, category))
-    signals = read_reviews(view.text[rows].to_list(), ratings.unit[rows], topics, sources, make)
-    shelf.put(category, signals.established)
+    sources = partial(msgspec.convert, lenders, list[Source])
+    signals = read_reviews(texts.to_list(), sample.unit, topics, sources, make)
+    examples = msgspec.to_builtins(signals.established)
     if not signals.margins:
-        return Reviews({}, None)
+        return ReviewFindings(examples=examples)
 
-    slots, group, texts = np.unique(ratings.service[rows], return_inverse=True, return_counts=True)
-    shares = {name: np.bincount(group, m > 0) / texts for name, m in signals.margins.items()}
-    wrong = signals.contradictions(ratings.unit[rows])
-    contradictions = np.bincount(group, wrong)
-    summaries: dict[int, dict[str, Any]] = {
-        service: {
-            "texts": int(texts[i]),
-            "shares": {name: round(float(share[i]), 3) for name, share in shares.items()},
-            "borrowed": signals.borrowed,
-            "contradictions": int(contradictions[i]),
-            "contradicting": [],
-        }
-        for i, service in enumerate(view.services[slots].tolist())
-    }
-    marked = rows[wrong][::-1]
-    users, quoted = frozen.users.names(view.users[marked]), view.text[marked]
-    for row, user, text in zip(marked, users, quoted.str.head(_QUOTED_CHARACTERS), strict=True):
-        listed = summaries[view.services[ratings.service[row]]]["contradicting"]
-        if len(listed) < _LISTED_CONTRADICTIONS:
-            listed.append({"user_id": user, "score": float(ratings.score[row]), "text": text})
+    slots, group, counts = np.unique(sample.slot, return_inverse=True, return_counts=True)
+    shares = {name: np.bincount(group, m > 0) / counts for name, m in signals.margins.items()}
+    contradicting = _contradicting(sample, texts, signals.contradictions(sample.unit))
+    summaries = [
+        Reviews(
+            texts=int(counts[i]),
+            shares={name: round(float(share[i]), 3) for name, share in shares.items()},
+            borrowed=signals.borrowed,
+            contradictions=len(contradicting[slot]),
+            contradicting=contradicting[slot][:_LISTED_CONTRADICTIONS],
+        )
+        for i, slot in enumerate(slots.tolist())
+    ]
+    services = rated.services[slots]
+    columns = pl.Series("service", services, pl.Int32), column("reviews", summaries)
     own = {f"reviews.{name}": shares[name] for name in signals.established if name in shares}
-    return Reviews(summaries, long_form(view.services[slots], own) if own else None)
+    return ReviewFindings(
+        pl.DataFrame(columns), long_form(services, own) if own else None, examples
+    )
 
 
-def _newest(rows: Ints, service: Ints) -> Ints:
-    """Each service's newest, then its second newest, and so on while there is room."""
-    owner = service[rows]
-    ends = group_starts(owner, int(owner.max(initial=0)) + 1)[1:]
-    return rows[np.sort(np.argsort(ends[owner] - np.arange(len(rows)), kind="stable")[:MOST_TEXTS])]
+def _contradicting(
+    sample: ReviewSample, texts: pl.Series, contradicts: Flags
+) -> dict[int, list[Contradiction]]:
+    """Return the reviews that contradict their stars by service slot, the newest first."""
+    rows = np.flatnonzero(contradicts)[::-1]
+    quotes = texts.gather(rows).str.head(_QUOTED_CHARACTERS)
+    found = defaultdict(list)
+    for row, user, quote in zip(rows, sample.user.gather(rows), quotes, strict=True):
+        review = Contradiction(user_id=user, score=sample.score[row], text=quote)
+        found[int(sample.slot[row])].append(review)
+    return found

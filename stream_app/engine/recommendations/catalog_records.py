@@ -1,4 +1,4 @@
-"""Services and attributes as a group choice reads them. None means that there is no such thing."""
+"""Write services and attributes as a group choice reads them. None means that there is none."""
 
 from pydantic_core import to_json
 
@@ -6,13 +6,13 @@ from stream_app.engine.state.ledger import Ledger
 
 
 def service_record(ledger: Ledger, service: int) -> str | None:
-    shop = ledger.listings.shops.get(int(ledger.services.category[service]))
-    if not shop or service not in shop.offers or service in ledger.removed:
+    described = ledger.descriptions.of(int(ledger.services.category[service]))
+    if service not in described.offers or service in ledger.moderation.removed:
         return None
-    return to_json({"name": shop.names[service], "attributes": shop.offers[service]}).decode()
+    record = {"name": described.names[service], "attributes": described.offers[service]}
+    return to_json(record).decode()
 
 
 def attribute_record(ledger: Ledger, category: int, attribute: str) -> str | None:
-    shop = ledger.listings.shops.get(category)
-    values = shop.values.get(attribute) if shop else None
+    values = ledger.descriptions.of(category).values.get(attribute)
     return to_json(sorted(values)).decode() if values else None

@@ -1,10 +1,10 @@
-"""Lists of services as the entries that users see."""
+"""Turn lists of services into the entries that users see."""
 
 import numpy as np
 import polars as pl
 
 from stream_app.engine.recommendations.fitting import CategoryRecommender
-from stream_app.engine.tables.interning import Ids
+from stream_app.engine.tables.interning import IdTable
 from stream_app.settings import Scale
 from workers.arrays import Flags, Ints
 from workers.recommendations import top_n
@@ -33,15 +33,21 @@ _UNRATED = "New in the category"
 
 
 def entries(
-    owners: Ints, lists: Lists, fitted: CategoryRecommender, ids: Ids, scale: Scale, removed: Flags
+    owners: Ints,
+    lists: Lists,
+    fitted: CategoryRecommender,
+    ids: IdTable,
+    scale: Scale,
+    removed: Flags,
 ) -> pl.DataFrame:
-    """One row an entry. `owners` numbers the lists, and `removed` goes by the ledger's codes."""
+    """Return a row for each entry. `owners` numbers the lists, and `removed` goes by code."""
     listed = lists.picks.service >= 0
     service, score, _, reason, because = (column[listed] for column in lists.picks)
     row, place = listed.nonzero()
     cause = np.where(reason == top_n.RATED, fitted.services[because * (reason == top_n.RATED)], -1)
     hidden = (cause >= 0) & removed[cause]
-    reason[hidden], cause[hidden] = top_n.NEIGHBOURS, -1
+    reason[hidden] = top_n.NEIGHBOURS
+    cause[hidden] = -1
     is_new = (reason == top_n.CATEGORY) & (fitted.recommender.fallbacks.raters[service] == 0)
     opening = pl.Series([*_OPENINGS.values(), _UNRATED]).gather(np.where(is_new, -1, reason))
     subject = ids.names(cause).fill_null("")
@@ -59,7 +65,7 @@ def entries(
 
 
 def as_json(rows: pl.DataFrame, fields: tuple[str, ...] = FIELDS) -> pl.DataFrame:
-    """Columns `owner` and `value`."""
+    """Return the columns `owner` and `value`."""
     encoded = rows.select("owner", value=pl.struct(fields).struct.json_encode())
     joined = encoded.group_by("owner", maintain_order=True).agg(pl.col("value").str.join(","))
     return joined.with_columns(value="[" + pl.col("value") + "]")

@@ -1,60 +1,85 @@
 """Fit a category's recommender to the ratings that a refresh believed."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from reputed.preferences import Offer
-from stream_app.engine.profiles.measures import Rated
 from stream_app.engine.recommendations.traits import Traits
-from stream_app.engine.state.snapshot import in_id_order
-from stream_app.engine.tables.interning import Ids
+from stream_app.engine.state.ledger import Ledger
+from stream_app.engine.state.views import BelievedRatings
+from stream_app.settings import Settings
 from workers.arrays import Ints
 from workers.recommendations.histories import Histories, Users
-from workers.recommendations.recommender import Name, Recommender
+from workers.recommendations.recommender import Recommender
+
+_NONE: Ints = np.empty(0, np.int32)
+_NO_RATINGS = BelievedRatings(_NONE, _NONE, _NONE, _NONE, _NONE, _NONE)
+
+
+@dataclass(frozen=True)
+class FitRequest:
+    """This holds all that fitting one category's recommender needs."""
+
+    settings: Settings
+    ratings: BelievedRatings
+    services: Ints
+    """The rated services, and then those that are only described."""
+    offers: dict[int, Offer]
+    interests: dict[int, Any]
+
+    @classmethod
+    def of(cls, ledger: Ledger, category: int, ratings: BelievedRatings | None) -> Self:
+        """This must run on the thread that applies events."""
+        ratings = ratings or _NO_RATINGS
+        described = ledger.descriptions.of(category)
+        removed = ledger.moderation.removed
+        offers = {code: offer for code, offer in described.offers.items() if code not in removed}
+        unrated = np.setdiff1d(np.fromiter(offers, np.int32), ratings.services)
+        services = np.concatenate([ratings.services, ledger.services.table().in_order(unrated)])
+        return cls(ledger.settings, ratings, services, offers, dict(described.interests))
+
+    @property
+    def has_choice(self) -> bool:
+        """A category of one service, as a mistyped one is, needs no recommender."""
+        return len(self.services) > 1
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """What there is to learn from."""
+    """This holds what a recommender learns from."""
+
+    traits: Traits
+    population: Users
+
+    @classmethod
+    def of(cls, request: FitRequest) -> Self:
+        ratings = request.ratings
+        users = ratings.users.tolist()
+        services = request.services.tolist()
+        histories = Histories.of(
+            ratings.user, len(users), ratings.service, len(services), ratings.unit, ratings.time
+        )
+        traits = Traits([request.offers.get(service, {}) for service in services])
+        return cls(traits, Users.of(histories, interests=traits.declared(users, request.interests)))
+
+
+@dataclass(frozen=True)
+class CategoryRecommender:
+    """This holds a category's recommender, and says which users and services it is of."""
 
     users: Ints
     """The ledger's codes, in the recommender's order."""
     services: Ints
     traits: Traits
-    population: Users
-
-
-@dataclass(frozen=True)
-class CategoryRecommender:
-    users: Ints
-    services: Ints
-    traits: Traits
     recommender: Recommender
 
 
-def lesson_of(
-    rated: Rated | None, offers: dict[int, Offer], interests: dict[int, Any], ids: Ids
-) -> TrainingSet:
-    """Services that are only described come after those that are rated."""
-    nothing = np.empty(0, np.int32)
-    services = rated.view.services if rated else nothing
-    unrated = np.setdiff1d(np.fromiter(offers, np.int32), services)
-    services = np.concatenate([services, in_id_order(ids, unrated)])
-    users, histories = nothing, Histories.of(nothing, 0, nothing, len(services), nothing, nothing)
-    if rated:
-        view, ratings, believed = rated.view, rated.view.ratings, ~rated.suspect
-        users = view.user_codes
-        user, service, unit, time = (
-            column[believed] for column in (ratings.user, ratings.service, ratings.unit, view.time)
-        )
-        histories = Histories.of(user, len(users), service, len(services), unit, time)
-    traits = Traits([offers.get(service, {}) for service in services.tolist()])
-    population = Users.of(histories, interests=traits.declared(users.tolist(), interests))
-    return TrainingSet(users, services, traits, population)
-
-
-def fit(lesson: TrainingSet, method: Name) -> CategoryRecommender:
-    recommender = Recommender.fit(lesson.population, lesson.traits.of_services, method)
-    return CategoryRecommender(lesson.users, lesson.services, lesson.traits, recommender)
+def fit_recommender(request: FitRequest) -> CategoryRecommender:
+    training = TrainingSet.of(request)
+    method = request.settings.recommender
+    recommender = Recommender.fit(training.population, training.traits.of_services, method)
+    return CategoryRecommender(
+        request.ratings.users, request.services, training.traits, recommender
+    )

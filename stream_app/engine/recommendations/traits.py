@@ -1,4 +1,4 @@
-"""Services' attributes and users' declared interests, as matrices over the same traits."""
+"""Turn services' attributes and users' interests into matrices over the same traits."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -13,7 +13,7 @@ _YES = ("true", "1", "yes")
 
 
 class Traits:
-    """A trait is one value of one attribute."""
+    """This numbers a category's traits. A trait is one value of one attribute."""
 
     def __init__(self, offers: Sequence[Offer]) -> None:
         had = [[(name, v) for name, values in offer.items() for v in values] for offer in offers]

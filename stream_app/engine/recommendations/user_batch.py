@@ -1,4 +1,4 @@
-"""A copy of what stands of some users, and what is to be published of them."""
+"""Make what is published of a batch of users: their lists, segments and member records."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,8 @@ import polars as pl
 
 from stream_app.engine.recommendations.entries import FIELDS, SCHEMA, as_json, entries
 from stream_app.engine.recommendations.fitting import CategoryRecommender
-from stream_app.engine.tables.interning import Ids
+from stream_app.engine.tables.columns import group_rows
+from stream_app.engine.tables.interning import IdTable
 from stream_app.settings import Scale, Settings
 from workers.arrays import Flags, Floats, Ints
 from workers.recommendations.histories import Histories, Users
@@ -18,7 +19,9 @@ MEMBER_RATINGS = 1_000
 
 
 @dataclass(frozen=True)
-class Advice:
+class UserLists:
+    """This holds the lists of recommendations that were made for a batch of users."""
+
     users: Ints
     """Those who were given a list, be it empty."""
     services: Ints
@@ -29,18 +32,18 @@ class Advice:
 
 @dataclass(frozen=True)
 class Models:
-    """The fitted recommenders, with all that asking them takes. It is only ever read."""
+    """This holds some fitted recommenders, with all that asking them takes. It never changes."""
 
     settings: Settings
-    category_names: list[str]
-    ids: Ids
+    category_ids: IdTable
+    ids: IdTable
     fitted: dict[int, CategoryRecommender | None]
     service_slot: Ints
     barred: Flags
     removed: Flags
 
     def scale(self, category: int) -> Scale:
-        return self.settings.scale_of(self.category_names[category])
+        return self.settings.scale_of(self.category_ids.name(category))
 
     def fallback_lists(self, category: int) -> dict[str, str]:
         if not (fitted := self.fitted[category]):
@@ -52,7 +55,9 @@ class Models:
 
 
 @dataclass(frozen=True)
-class Turn:
+class UserBatch:
+    """This is a copy of some users' ratings and preferences, with the models that list for them."""
+
     models: Models
     users: Ints
     """In order of their codes. The next two have an entry for each."""
@@ -66,14 +71,16 @@ class Turn:
     preferences: dict[int, str]
     interests: dict[int, Any]
 
-    def advice(self) -> Advice:
-        models, top = self.models, self.models.settings.top
+    def lists(self) -> UserLists:
+        models = self.models
+        top = models.settings.top
         services = np.full((len(self.users), top), -1, np.int32)
-        segment, parts = np.full(len(self.users), -1), [pl.DataFrame(schema=SCHEMA)]
+        segment = np.full(len(self.users), -1)
+        parts = [pl.DataFrame(schema=SCHEMA)]
         known = np.isin(self.users, [*self.preferences])
         known[self._place] = True
-        rows_of = _groups(self.category[self._place], models.service_slot[self.service] >= 0)
-        for category, places in _groups(self.category, known).items():
+        rows_of = group_rows(self.category[self._place], models.service_slot[self.service] >= 0)
+        for category, places in group_rows(self.category, known).items():
             if not (fitted := models.fitted.get(category)):
                 continue
             scale = models.scale(category)
@@ -86,10 +93,10 @@ class Turn:
             )
         # A category that is not fitted yet keeps the lists that Redis has.
         told = ~known | np.isin(self.category, [*models.fitted])
-        return Advice(self.users[told], services[told], segment[told], pl.concat(parts))
+        return UserLists(self.users[told], services[told], segment[told], pl.concat(parts))
 
     def members(self) -> pl.DataFrame:
-        """Columns `owner` and `value`: the newest scores and the preference of each who has any."""
+        """Return the newest scores and the preference of each who has any, as JSON by `owner`."""
         ratings = pl.DataFrame(
             {
                 "owner": self.user.astype(np.int64),
@@ -130,8 +137,21 @@ class Turn:
         return Users(histories, interests, self.slot[places].astype(np.int64))
 
 
-def _groups(keys: Ints, wanted: Flags) -> dict[int, Ints]:
-    places = np.flatnonzero(wanted)
-    places = places[np.argsort(keys[places], kind="stable")]
-    found, firsts = np.unique(keys[places], return_index=True)
-    return dict(zip(found.tolist(), np.split(places, firsts)[1:], strict=True))
+def user_records(batch: UserBatch) -> tuple[UserLists, dict[str, pl.DataFrame]]:
+    """Return the lists, and the new `value` of each `owner` in each hash. Null removes one."""
+    lists = batch.lists()
+    members = batch.members()
+    # A user who has rated everything has an empty list, not the fallback.
+    empty = members.select("owner", value=pl.lit("[]"))
+    encoded = empty.update(as_json(lists.entries), "owner")
+    segments = pl.DataFrame({"owner": lists.users.astype(np.int64), "value": lists.segment})
+    return lists, {
+        "recommendations": _for_each(lists.users, encoded),
+        "segments": segments.with_columns(pl.col("value").replace(-1, None).cast(pl.String)),
+        "members": _for_each(batch.users, members),
+    }
+
+
+def _for_each(users: Ints, records: pl.DataFrame) -> pl.DataFrame:
+    owners = pl.DataFrame({"owner": users.astype(np.int64)})
+    return owners.join(records, on="owner", how="left", maintain_order="left")

@@ -1,4 +1,4 @@
-"""Co-association counts, kept up to date as ratings arrive, change and go.
+"""Keep co-association counts up to date as ratings arrive, change and go.
 
 The count of two services is how many users gave both the same score. It is explicit among each
 category's tracked services. Each of those has a seat, and a row of counts against the seats below
@@ -7,17 +7,38 @@ their ratings of tracked services, so one rating costs at most one step per seat
 ratings its user has.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from stream_app.engine.tables.columns import Columns
-from workers.arrays import Flags, Floats, Ints, kernel
+from stream_app.engine.tables.columns import Columns, group_rows
+from stream_app.engine.tables.interning import Ids
+from stream_app.engine.tables.table import LatestTable
+from workers.arrays import Flags, Floats, Ints, group_starts, kernel
 
 _NONE = -1
 _NODE = np.dtype([("score", np.float64), ("service", np.int32), ("next", np.int32)])
 
 
+@dataclass(frozen=True)
+class TrackedCounts:
+    """This is a copy of the counts among one category's tracked services."""
+
+    services: Ints
+    counts: Ints
+
+    def in_order_of(self, services: Ints) -> tuple[Ints, Ints]:
+        """Return the places of the tracked ones among `services`, and the counts in that order."""
+        places = np.flatnonzero(np.isin(services, self.services))
+        seats = np.searchsorted(self.services, services[places])
+        return places, self.counts[np.ix_(seats, seats)]
+
+
 class CoAssociation:
+    """This holds the counts of every category, and chooses which services are tracked."""
+
     def __init__(self, seats: int) -> None:
         self.seats = seats
         self._categories = Columns(seated=(np.int32, 0))
@@ -46,8 +67,11 @@ class CoAssociation:
         tracked: Flags = self._services["seat"][services] >= 0
         return tracked
 
-    def update(self, users: Ints, services: Ints, scores: Floats) -> None:
-        """Set each user's score of a service. NaN withdraws it."""
+    def recount(self, ratings: LatestTable, rows: Ints, withdraw: bool = False) -> None:
+        """Take in what these rows hold now. A retracted row's score is NaN, which withdraws it."""
+        users = ratings["user_id"][rows]
+        services = ratings["service_id"][rows]
+        scores = np.full(len(rows), np.nan) if withdraw else ratings["score"][rows]
         tracked = np.flatnonzero(self.is_tracked(services))
         if not len(tracked):
             return
@@ -64,15 +88,48 @@ class CoAssociation:
             self._free_node,
         )
 
-    def swap(self, leaving: Ints, entering: Ints) -> None:
-        """Hand seats over. Withdraw the leavers' ratings before, and set the entrants' after."""
+    def track_most_rated(self, ratings: LatestTable, ids: Ids, among: Ints, sizes: Ints) -> None:
+        """Choose the tracked services again `among` all those of some categories."""
+        category = ids.category[among]
+        crowded = among[np.bincount(category)[category] > self.seats]
+        if not len(crowded):
+            return
+        keys = {
+            "category": ids.category[crowded],
+            "fewest": -sizes[crowded],
+            "name": ids.names(crowded),
+        }
+        ranked = crowded[pl.DataFrame(keys).select(pl.arg_sort_by(*keys)).to_series().to_numpy()]
+        category = ids.category[ranked]
+        rank = np.arange(len(ranked)) - group_starts(category, int(category.max()) + 1)[category]
+        wanted = rank < self.seats
+        tracked = self.is_tracked(ranked)
+        if (leaving := ranked[tracked & ~wanted]).size:
+            self._swap(ratings, leaving, entering=ranked[wanted & ~tracked])
+
+    def _swap(self, ratings: LatestTable, leaving: Ints, entering: Ints) -> None:
+        side = np.zeros(len(self._services), np.int8)
+        side[leaving] = -1
+        side[entering] = 1
+        side = side[ratings["service_id"]]
+        self.recount(ratings, np.flatnonzero(side < 0), withdraw=True)
         for name in ("seat", "row"):
             self._services[name][entering] = self._services[name][leaving]
         self._services["seat"][leaving] = _NONE
+        self.recount(ratings, np.flatnonzero(side > 0))
+
+    def snapshot(self, services: Ints, categories: Ints) -> dict[int, TrackedCounts]:
+        """Copy the counts among these services by category, given the category of each."""
+        tracked = group_rows(categories, self.is_tracked(services))
+        return {
+            category: TrackedCounts(services[rows], self.counts(services[rows]))
+            for category, rows in tracked.items()
+        }
 
     def counts(self, services: Ints) -> Ints:
-        """The square matrix among tracked services of one category, with a zero diagonal."""
-        seat, row = self._services["seat"][services], self._services["row"][services]
+        """Return the square matrix among tracked services of one category, with a zero diagonal."""
+        seat = self._services["seat"][services]
+        row = self._services["row"][services]
         above = seat[:, None] > seat[None, :]
         matrix = np.zeros(above.shape, np.int32)
         matrix[above] = self._counts["count"][(row[:, None] + seat[None, :])[above]]

@@ -1,4 +1,4 @@
-"""Who has been erased, known only by a hash of their id."""
+"""Remember who has been erased, by a hash of their id alone."""
 
 import json
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ _PREFIX_DIGITS = 16
 
 @dataclass
 class Erasure:
-    """Some users who have left the ledger, but may not yet have left what was made from it."""
+    """These users have left the ledger, but may not yet have left what was made from it."""
 
     count: int
     """How many hashes there were by then."""
@@ -27,6 +27,8 @@ class Erasure:
 
 
 class Erasures:
+    """This recognises erased users, and lists the erasures that are not yet confirmed."""
+
     def __init__(self, users: Ids) -> None:
         self._ids = users
         self.hashes: dict[str, None] = {}
@@ -46,7 +48,8 @@ class Erasures:
     def add(self, catalog_events: pl.DataFrame) -> Erasure | None:
         """Take in the erasures among events that have been through `with_hashes`."""
         keys = catalog_events["key"].filter(catalog_events["key"].str.starts_with(_OPENING))
-        if not (new := {json.loads(key)["user_hash"] for key in keys}.difference(self.hashes)):
+        new = {json.loads(key)["user_hash"] for key in keys}.difference(self.hashes)
+        if not new:
             return None
         self._hash_new_users()
         prefixes = np.array(list(map(_prefix, new)), np.uint64)
@@ -58,7 +61,7 @@ class Erasures:
         return self.unfinished[-1]
 
     def covers(self, users: Ints) -> Flags:
-        """-1, for no user, is never erased."""
+        """Say which of the users are erased. The code -1, for no user, never is."""
         if not self.hashes or not len(self._ids):
             return np.zeros(len(users), np.bool_)
         self._hash_new_users()
@@ -66,17 +69,19 @@ class Erasures:
         return covered
 
     def finish(self, erasure: Erasure) -> None:
-        """Their ids were needed until now, to take their entries out of Redis."""
+        """Forget the users' ids, which were needed until now to take them out of Redis."""
         self._ids.forget(erasure.users)
         self.unfinished = [other for other in self.unfinished if other is not erasure]
 
     def _hash_new_users(self) -> None:
         """Each id is hashed once, and none until there is an erasure."""
-        if len(new := np.arange(len(self._known), len(self._ids))):
+        new = np.arange(len(self._known), len(self._ids))
+        if len(new):
             prefixes = [_prefix(user_hash(name)) for name in self._ids.names(new).to_list()]
             self._known.grow_to(len(self._ids))
             self._known["prefix"][new] = np.array(prefixes, np.uint64)
-            self._ids.forget(self._mark(new[[prefix in self._prefixes for prefix in prefixes]]))
+            suspects = new[[prefix in self._prefixes for prefix in prefixes]]
+            self._ids.forget(self._mark(suspects))
 
     def _mark(self, suspects: Ints) -> Ints:
         users: Ints = suspects[[user_hash(n) in self.hashes for n in self._ids.names(suspects)]]
@@ -85,7 +90,7 @@ class Erasures:
 
 
 def with_hashes(catalog_events: pl.DataFrame) -> pl.DataFrame:
-    """With each erased user's id replaced by its hash."""
+    """Replace the user's id in each erasure by its hash."""
     keys = catalog_events["key"]
     hashed = {
         key: f'{_OPENING}"user_hash":"{user_hash(json.loads(key)["user_id"])}"}}'
@@ -99,5 +104,5 @@ def _prefix(digest: str) -> int:
 
 
 def users_named(events: pl.DataFrame) -> pl.Series:
-    """Each event's user, or null."""
+    """Return each event's user, or null."""
     return events["key"].str.json_path_match("$.user_id") if "key" in events else events["user_id"]

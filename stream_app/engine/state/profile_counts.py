@@ -1,4 +1,4 @@
-"""Each service's profile, kept up to date as transactions and ratings arrive, change and go.
+"""Keep each service's profile up to date as transactions and ratings arrive, change and go.
 
 Everything is a whole number, so adding and taking away in any order gives exactly the same sums.
 """
@@ -29,7 +29,7 @@ _ENTRY = r'"(?:[^"\\]|\\.)*":[^,}]+'
 
 @dataclass(frozen=True)
 class CountsSnapshot:
-    """The tallies of some services."""
+    """This is a copy of the profile counts of some services."""
 
     services: Ints
     counts: Ints
@@ -45,7 +45,7 @@ def typical(total: Ints, count: Ints) -> Floats:
 
 
 def entries(prefix: str, objects: pl.Series) -> pl.DataFrame:
-    """From canonical JSON objects or nulls: columns `row`, `measure` (an enum) and `total`."""
+    """Take canonical JSON objects apart, into the columns `row`, `measure` and `total`."""
     rows = pl.DataFrame({"object": objects})
     # Aspects are a few small numbers, so most objects are repeats.
     parts = (
@@ -76,15 +76,19 @@ def _fixed(values: Floats) -> Ints:
 
 
 class ProfileCounts:
+    """This counts each service's outcomes and buyers, and sums its amounts and measures."""
+
     def __init__(self, services: Ids, scales: Callable[[Ints], Floats]) -> None:
         """`scales` gives the scale of each of some services, or one for them all."""
-        self._services, self._scales = services, scales
+        self._services = services
+        self._scales = scales
         self._counts = Columns(**dict.fromkeys(COUNTS, (np.int64, 0)))
-        self._deals, self._purchases = (
-            PairIndex(np.int32),
-            Columns(count=(np.int32, 0), bad=(np.int32, 0)),
-        )
-        self._measures, self._cells = Ids(), PairIndex(np.int32)
+        # A deal is a user and a service with a transaction between them.
+        self._deals = PairIndex(np.int32)
+        self._purchases = Columns(count=(np.int32, 0), bad=(np.int32, 0))
+        self._measures = Ids()
+        # A cell is a service and one of its measures.
+        self._cells = PairIndex(np.int32)
         self._sums = Columns(count=(np.int64, 0), total=(np.int64, 0))
 
     def count_transactions(self, table: LatestTable, rows: Ints, sign: int) -> None:
@@ -92,7 +96,8 @@ class ProfileCounts:
         if not len(rows):
             return
         self._counts.grow_to(len(self._services))
-        services, outcomes = table["service_id"][rows], table["outcome"][rows]
+        services = table["service_id"][rows]
+        outcomes = table["outcome"][rows]
         for number, outcome in enumerate(OUTCOMES):
             np.add.at(self._counts[outcome], services[outcomes == number], sign)
 
@@ -111,7 +116,8 @@ class ProfileCounts:
             np.add.at(self._counts[name], self._deals.pairs[deals, 1], change)
 
         if table.has("amount"):
-            given = ~np.isnan(amounts := table["amount"][rows])
+            amounts = table["amount"][rows]
+            given = ~np.isnan(amounts)
             names = pl.Series(["amount"], dtype=pl.Enum(["amount"])).new_from_index(
                 0, int(given.sum())
             )
@@ -122,7 +128,7 @@ class ProfileCounts:
         self._add_objects(table, "aspects", rows, sign)
 
     def dealings(self, users: Ints, services: Ints) -> tuple[Flags, Flags]:
-        """Whether each user has bought from the service, and has had an order with it go wrong."""
+        """Say whether each user has bought from the service, and has had an order go wrong."""
         if not len(self._deals):
             return np.zeros(len(users), np.bool_), np.zeros(len(users), np.bool_)
         deals = self._deals.find(users, services)
@@ -131,7 +137,8 @@ class ProfileCounts:
 
     def snapshot(self, table: LatestTable, wanted: Flags) -> CountsSnapshot:
         self._counts.grow_to(len(wanted))
-        services, newest = np.flatnonzero(wanted), np.zeros(len(wanted), np.int64)
+        services = np.flatnonzero(wanted)
+        newest = np.zeros(len(wanted), np.int64)
         rows = np.flatnonzero(wanted[table["service_id"]] & (table["retracted"] == 0))
         np.maximum.at(newest, table["service_id"][rows], table["time"][rows])
         cells = np.flatnonzero(wanted[self._cells.pairs[:, 0]] & (self._sums["count"] > 0))
@@ -145,15 +152,19 @@ class ProfileCounts:
         return CountsSnapshot(services, counts, newest[services], pl.DataFrame(sums))
 
     def _add_objects(self, table: LatestTable, name: str, rows: Ints, sign: int) -> None:
-        if table.has(name) and len(rows := rows[table[name][rows] >= 0]):
-            found = entries(f"{name}.", table.texts[name].get(table[name][rows]))
-            if found.is_empty():
-                return
-            services = table["service_id"][rows[found["row"].to_numpy()]]
-            totals = found["total"].to_numpy()
-            if name == "aspects":
-                totals = on_scale(totals, self._scales(services))
-            self._add(services, found["measure"], totals, sign)
+        if not table.has(name):
+            return
+        rows = rows[table[name][rows] >= 0]
+        if not len(rows):
+            return
+        found = entries(f"{name}.", table.texts[name].get(table[name][rows]))
+        if found.is_empty():
+            return
+        services = table["service_id"][rows[found["row"].to_numpy()]]
+        totals = found["total"].to_numpy()
+        if name == "aspects":
+            totals = on_scale(totals, self._scales(services))
+        self._add(services, found["measure"], totals, sign)
 
     def _add(self, services: Ints, names: pl.Series, totals: Ints, sign: int) -> None:
         distinct = cast(pl.Enum, names.dtype).categories

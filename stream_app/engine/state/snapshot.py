@@ -1,56 +1,50 @@
-"""A copy of some services' ratings, cut into one view per category."""
+"""Define the copies of the state that jobs work on, while the ledger goes on changing."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reputed.times import DAY
 from stream_app.engine.catalog.labels import Labels
 from stream_app.engine.state.profile_counts import CountsSnapshot
-from stream_app.engine.tables.interning import Ids
-from stream_app.engine.tables.texts import TextColumn
-from stream_app.settings import Settings
-from workers.arrays import Flags, Floats, Ints, group_starts, sort_by
-from workers.ratings import Ratings, by_service_and_day
+from stream_app.engine.tables.interning import IdTable
+from stream_app.engine.tables.texts import Texts
+from workers.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
-class View:
-    category: int
-    ratings: Ratings
+class Scope:
+    """This says which services a snapshot covers, including those with nothing to show."""
+
     services: Ints
-    """The ledger's code of each service."""
-    users: Ints
-    """The ledger's code of each rating's user."""
-    time: Ints
-    aspects: TextColumn | None
-    text: TextColumn | None
+    """Their codes, in order."""
+    touches: Ints
+    """How many changes each of them had had."""
+    service_ids: IdTable
+    category_ids: IdTable
 
     @property
-    def user_codes(self) -> Ints:
-        """The ledger's code of each user, in a canonical view."""
-        codes = np.empty(self.ratings.users, np.int32)
-        codes[self.ratings.user] = self.users
-        return codes
+    def categories(self) -> Ints:
+        return np.unique(self.service_ids.categories(self.services))
 
-    @property
-    def with_text(self) -> Ints:
-        return np.flatnonzero([] if self.text is None else self.text.numbers > 0)
+    def touches_of(self, services: Ints) -> Ints:
+        return self.touches.take(np.searchsorted(self.services, services))
+
+    def trimmed(self) -> "Scope":
+        return replace(
+            self,
+            service_ids=self.service_ids.only(self.services),
+            category_ids=self.category_ids.only(self.categories),
+        )
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The names and ids are the ledger's own. They only ever grow, so reading them is safe."""
+    """This is a copy of the standing ratings of some services, with one array entry a rating."""
 
-    category_names: list[str]
-    users: Ids
-    services: Ids
-    asked: Ints
-    """The services that were asked for, including those with nothing to show."""
-    touches: Ints
-    """How many changes each of those had had."""
+    scope: Scope
+    user_ids: IdTable
     counts: Ints
+    """By service code, how many of the ratings are its own."""
     user: Ints
     service: Ints
     score: Floats
@@ -59,74 +53,28 @@ class Snapshot:
     bad_order: Flags
     ruling: Ints
     profiled: set[int]
-    """The categories whose grades take in more than ratings. The rest is there only for them."""
-    tallies: CountsSnapshot | None
-    aspects: TextColumn | None
-    text: TextColumn | None
-    lessons: Labels
+    """The categories whose grades take in more than ratings."""
+    aspects: Ints | None
+    """This and `text` are numbers of strings in a `ProfileSnapshot`, or None if none is needed."""
+    text: Ints | None
 
-    def canonical_views(self, settings: Settings) -> Iterator[View]:
-        """Users and services go in the order of their ids, so that even the rounding of sums is
-        the same however the events arrived."""
-        users = in_id_order(self.users, np.flatnonzero(np.bincount(self.user)))
-        category = self.users.category[users]
-        starts = group_starts(category, len(self.category_names))
-        slots = np.zeros(int(users.max(initial=0)) + 1, np.int32)
-        slots[users] = np.arange(len(users)) - starts[category]
-        services = in_id_order(self.services, np.flatnonzero(self.counts))
-        by_user = sort_by(slots.take(self.user), int(np.diff(starts).max(initial=0)))
-        return self._views(settings, services, slots, np.diff(starts), by_user)
+    @property
+    def raters(self) -> Ints:
+        """The codes of the users who have a rating here, in order."""
+        has_rated = np.zeros(int(self.user.max(initial=-1)) + 1, np.bool_)
+        has_rated[self.user] = True
+        return np.flatnonzero(has_rated)
 
-    def views(self, settings: Settings, user_slots: Ints, users: Ints) -> Iterator[View]:
-        """Number the users by `user_slots`; each category has `users` of them."""
-        services = np.flatnonzero(self.counts)
-        services = services[np.argsort(self.services.category[services], kind="stable")]
-        return self._views(settings, services, user_slots.copy(), users, None)
-
-    def _views(
-        self, settings: Settings, services: Ints, user_slots: Ints, users: Ints, order: Ints | None
-    ) -> Iterator[View]:
-        rank = np.zeros(len(self.counts), np.int32)
-        rank[services] = np.arange(len(services))
-        order = by_service_and_day(rank.take(self.service), len(services), day_of(self.time), order)
-        starts = np.append(0, np.cumsum(self.counts[services]))
-        categories, firsts = np.unique(self.services.category[services], return_index=True)
-        ends = np.append(firsts, len(services))[1:]
-        for category, first, end in zip(categories.tolist(), firsts, ends, strict=True):
-            rows = order[starts[first] : starts[end]]
-            user, time = self.user.take(rows), self.time.take(rows)
-            ratings = Ratings(
-                starts=starts[first : end + 1] - starts[first],
-                user=user_slots.take(user),
-                users=int(users[category]),
-                score=self.score.take(rows),
-                day=day_of(time),
-                verified=self.verified.take(rows),
-                bad_order=self.bad_order.take(rows),
-                ruling=self.ruling.take(rows),
-                scale=settings.scale_of(self.category_names[category]),
-            )
-            aspects, text = (
-                None if column is None or category not in self.profiled else column.take(rows)
-                for column in (self.aspects, self.text)
-            )
-            yield View(
-                category,
-                ratings,
-                services[first:end],
-                user,
-                time,
-                aspects,
-                text,
-            )
+    def trimmed(self) -> "Snapshot":
+        """Leave out the ids that it does not use, before it goes to another process."""
+        return replace(self, scope=self.scope.trimmed(), user_ids=self.user_ids.only(self.raters))
 
 
-def day_of(time: Ints) -> Ints:
-    days: Ints = np.floor_divide(time, DAY, out=np.empty(len(time), np.int32), casting="unsafe")
-    return days
+@dataclass(frozen=True)
+class ProfileSnapshot:
+    """This is a copy of what the profiled categories of a `Snapshot` have besides scores."""
 
-
-def in_id_order(ids: Ids, codes: Ints) -> Ints:
-    by_name = codes[ids.names(codes).arg_sort().to_numpy()]
-    ordered: Ints = by_name[np.argsort(ids.category[by_name], kind="stable")]
-    return ordered
+    counts: CountsSnapshot
+    labels: Labels
+    aspects: Texts
+    texts: Texts

@@ -1,9 +1,11 @@
-"""NumPy columns that grow together."""
+"""Keep NumPy columns of one length, and grow them together."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+from workers.arrays import Flags, Ints
 
 
 class Columns:
@@ -41,3 +43,11 @@ class Columns:
         for name, array in self._arrays.items():
             array[self._length : length] = self._blanks[name][1]
         self._length = length
+
+
+def group_rows(keys: Ints, wanted: Flags) -> dict[int, Ints]:
+    """Return the numbers of the wanted rows, by their key."""
+    rows = np.flatnonzero(wanted)
+    rows = rows[np.argsort(keys[rows], kind="stable")]
+    found, firsts = np.unique(keys[rows], return_index=True)
+    return dict(zip(found.tolist(), np.split(rows, firsts)[1:], strict=True))

@@ -1,4 +1,4 @@
-"""Ids that may also be named by their hash, where the id itself must not be stored."""
+"""Let a hash stand for an id that must not be stored."""
 
 import numpy as np
 import polars as pl
@@ -17,13 +17,14 @@ def hashed(names: pl.Series) -> pl.Series:
 
 
 class HashableIds(Ids):
-    """Gives an id and its hash the same code. No id is hashed until the first hash arrives."""
+    """This gives an id and its hash the same code. It hashes no id until a hash arrives."""
 
     _has_hashes = False
 
     def intern(self, categories: Ints, names: pl.Series) -> Ints:
         if not self._has_hashes and names.str.starts_with(_PREFIX).any():
-            self._has_hashes, self._index = True, PairIndex(np.uint64)
+            self._has_hashes = True
+            self._index = PairIndex(np.uint64)
             self._index.intern(*self._hashes(self.category, self._names))
         return super().intern(categories, names)
 

@@ -1,6 +1,7 @@
-"""Dense whole-number codes for ids and for pairs of numbers."""
+"""Give ids, and pairs of numbers, dense whole-number codes that can index arrays."""
 
 import secrets
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class PairIndex:
-    """Numbers pairs from 0 in the order first seen."""
+    """This hash table numbers pairs of integers from 0, as it first sees them."""
 
     def __init__(self, dtype: DTypeLike) -> None:
         self._dtype = dtype
@@ -40,7 +41,7 @@ class PairIndex:
         return self._look_up(first, second, True)
 
     def find(self, first: Ints, second: Ints) -> Ints:
-        """-1 for a pair not seen."""
+        """Return each pair's number, or -1 for one that was never interned."""
         return self._look_up(first, second, False)
 
     def _look_up(self, first: Ints, second: Ints, add: bool) -> Ints:
@@ -97,11 +98,48 @@ def _intern(slots: Ints, pairs: Ints, count: int, wanted: Ints, add: bool) -> tu
     return codes, count
 
 
+@dataclass(frozen=True)
+class IdTable:
+    """This is a copy of some ids that never changes, so any thread or process may read it."""
+
+    _names: pl.Series
+    _categories: Ints
+    _codes: Ints | None = None
+    """The codes that it holds, in order. None means all, from 0 on."""
+
+    def names(self, codes: Ints) -> pl.Series:
+        """The code -1 has a null name."""
+        rows = self._rows(codes)
+        if (is_null := codes < 0).any():
+            return self._names.gather(pl.Series(rows).set(pl.Series(is_null), None))
+        return self._names.gather(rows)
+
+    def name(self, code: int) -> str:
+        return str(self.names(np.array([code]))[0])
+
+    def categories(self, codes: Ints) -> Ints:
+        return self._categories.take(self._rows(codes))
+
+    def in_order(self, codes: Ints) -> Ints:
+        """Sort codes by category, and then by id."""
+        by_name = codes[self.names(codes).arg_sort().to_numpy()]
+        ordered: Ints = by_name[np.argsort(self.categories(by_name), kind="stable")]
+        return ordered
+
+    def only(self, codes: Ints) -> "IdTable":
+        """Return a table of just these codes, which must be distinct and in order."""
+        if len(codes) == len(self._names):
+            return self
+        return IdTable(self.names(codes) + "", self.categories(codes), codes)
+
+    def _rows(self, codes: Ints) -> Ints:
+        return codes if self._codes is None else np.searchsorted(self._codes, codes)
+
+
 class Ids:
-    """Numbers the ids of one kind. The same id in two categories gets two codes.
+    """This numbers the ids of one kind. The same id in two categories gets two codes.
 
     An id is known by 128 bits of hash under secret seeds, which spares comparing strings.
-    Codes already given out may be read from any thread.
     """
 
     def __init__(self) -> None:
@@ -136,7 +174,7 @@ class Ids:
         return codes
 
     def find(self, categories: Ints, names: pl.Series) -> Ints:
-        """-1 for an id not seen."""
+        """Return each id's code, or -1 for one that was never interned."""
         return self._index.find(*self._hashes(categories, names))
 
     def _hashes(self, categories: Ints, names: pl.Series) -> tuple[Ints, Ints]:
@@ -144,18 +182,19 @@ class Ids:
         return first, second + categories.astype(np.uint64)
 
     def spelling(self, codes: Ints) -> Ints:
-        """Numbers for the ids alone, equal in every category."""
+        """Return a number for each id that is the same in every category."""
         spellings: Ints = self._index.pairs[codes, 0].view(np.int64)
         return spellings
 
     def names(self, codes: Ints) -> pl.Series:
-        positions = pl.Series(codes)
-        return self._names.gather(
-            positions.set(positions < 0, None) if (codes < 0).any() else codes
-        )
+        return self.table().names(codes)
+
+    def table(self) -> IdTable:
+        """This copies nothing, since what is known of a code is replaced and never changed."""
+        return IdTable(self._names, self.category)
 
     def forget(self, codes: Ints) -> None:
-        """They keep their codes, but their names are empty from now on."""
+        """Make the names of these ids empty. They keep their codes."""
         if len(codes):
             self._names = self._names.clone().scatter(np.unique(codes), "") + ""
 

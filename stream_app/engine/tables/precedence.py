@@ -1,4 +1,4 @@
-"""Which of the events under one key stands, in whatever order they arrive.
+"""Decide which of the events under one key stands, in whatever order they arrive.
 
 The greatest `updated_at` wins, and then the event that was sent last. Retractions have one more
 rule, since a producer may send a review's creation time with them: one that has no `updated_at` of
@@ -27,25 +27,30 @@ def raise_to_greatest(
     """Give each row the greatest of its own and its events' values, compared name by name. Rows
     from `known` on have none of their own. Return the positions of the events that have the
     greatest, and for each whether its row had it already."""
-    level, holds = np.arange(len(rows)), rows < known
+    level = np.arange(len(rows))
+    holds = rows < known
     for name in names:
-        greatest, at, values = stored[name], rows[level], events[name].to_numpy()[level]
+        greatest = stored[name]
+        at = rows[level]
+        values = events[name].to_numpy()[level]
         before = greatest[at]
         greatest[at[~holds]] = values[~holds]
         np.maximum.at(greatest, at, values)
         after = greatest[at]
-        level, holds = level[values == after], (holds & (before == after))[values == after]
+        is_greatest = values == after
+        level = level[is_greatest]
+        holds = (holds & (before == after))[is_greatest]
     return level, holds
 
 
 def sent_before(first: Sequence[Ints], second: Sequence[Ints]) -> Flags:
-    """Each is the columns `SENDING`."""
+    """Compare two sets of events, each given as its `SENDING` columns."""
     before: Flags = (first[0] < second[0]) | ((first[0] == second[0]) & (first[1] < second[1]))
     return before
 
 
 class OpenRetractions:
-    """The last retraction sent with no `updated_at` of its own, for each row and `time`.
+    """This keeps the last retraction with no `updated_at` of its own, for each row and `time`.
 
     They are kept when they lose their row, because a version that they withdraw may yet arrive.
     """
@@ -64,7 +69,9 @@ class OpenRetractions:
         is_open = events["retracted"] & (events["updated_at"] == events["time"])
         # One that is dated as it was sent outranks all that it could withdraw.
         is_open &= events["time"] < events[SENT]
-        events, rows, known = events.filter(is_open), rows[is_open.to_numpy()], len(self)
+        events = events.filter(is_open)
+        rows = rows[is_open.to_numpy()]
+        known = len(self)
         entries = self._index.intern(rows, events["time"].to_numpy())
         self._last.grow_to(len(self))
         last, was_known = raise_to_greatest(self._last, SENDING, events, entries, known)
@@ -72,8 +79,9 @@ class OpenRetractions:
         return changed
 
     def withdraw(self, rows: Ints, stored: Columns) -> Flags:
-        """Whether one of them withdraws the version that each row has."""
-        time, withdrawn = stored["time"][rows], np.zeros(len(rows), np.bool_)
+        """Say for each row whether an open retraction withdraws the version that it has."""
+        time = stored["time"][rows]
+        withdrawn = np.zeros(len(rows), np.bool_)
         for is_undated in (False, True):
             entries = self._index.find(rows, np.full(len(rows), UNKNOWN) if is_undated else time)
             theirs = [self._last[name][entries] for name in SENDING]
@@ -84,7 +92,7 @@ class OpenRetractions:
         return withdrawn
 
     def besides(self, rows: Ints, stored: Columns) -> tuple[Ints, dict[str, Ints]]:
-        """Those of these rows that are not the row's own event: the rows, and their times."""
+        """Return the rows and times of the open retractions that are not a row's own event."""
         entries = np.flatnonzero(np.isin(self._index.pairs[:, 0], rows))
         rows, time = self._index.pairs[entries].T
         times = {"time": time, "updated_at": time} | {n: self._last[n][entries] for n in SENDING}

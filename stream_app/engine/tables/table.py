@@ -1,4 +1,4 @@
-"""A table in which the latest event under each key stands, whatever the order of arrival."""
+"""Keep the latest event under each key, whatever the order in which the events arrive."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -18,7 +18,7 @@ from stream_app.engine.tables.precedence import (
     sent_before,
 )
 from stream_app.engine.tables.texts import Texts
-from workers.arrays import Ints
+from workers.arrays import Flags, Ints, kernel
 
 UNSAVED, ERASED = np.iinfo(np.int32).max, 0
 
@@ -34,8 +34,9 @@ _STORAGE: dict[Kind, tuple[DTypeLike, Any]] = {
 
 
 class LatestTable:
-    """One row per key. Retractions keep their row, so that a stale edit cannot undo them.
+    """This table has one row for each key of one kind of event.
 
+    Retractions keep their row, so that a stale edit cannot undo them.
     Ids, choices and texts are stored as codes, with -1 for null, and a null number as NaN.
     `saved_in` has the number of the checkpoint that holds the row as it stands, `UNSAVED`, or
     `ERASED` for one that none may hold.
@@ -55,7 +56,8 @@ class LatestTable:
         self._ids = ids
         self.outdated = 0
         """How many events lost to a version that had been sent before them."""
-        self._keys, self._retractions = PairIndex(np.int32), OpenRetractions()
+        self._keys = PairIndex(np.int32)
+        self._retractions = OpenRetractions()
         self._stored = [c for c in layout.columns if c.name not in ("category", *layout.key)]
         self.texts = {c.name: Texts() for c in self._stored if c.kind in ("text", "json")}
         self._columns = Columns(
@@ -71,13 +73,18 @@ class LatestTable:
         return self._columns[name]
 
     def has(self, name: str) -> bool:
-        """False while the column is all null."""
+        """Say whether the column has ever held a value."""
         return name in self._columns
+
+    def standing_rows(self, column: str, wanted: Flags, most: int) -> Ints:
+        """Return the unretracted rows whose code in a column is wanted, at `most` so many."""
+        return _standing_rows(self[column], self["retracted"], wanted, most)
 
     def upsert(self, events: pl.DataFrame, categories: Ints) -> Ints:
         """Apply events, given their categories' codes, and return the rows that changed."""
         key = [self._ids[name].intern(categories, events[name]) for name in self.layout.key]
-        known, rows = len(self), self._keys.intern(key[0], key[-1])
+        known = len(self)
+        rows = self._keys.intern(key[0], key[-1])
         self._columns.grow_to(len(self._keys))
         retracted = self._retractions.add(events, rows)
         # Where every key is new, there is nothing to contest.
@@ -115,14 +122,14 @@ class LatestTable:
         self._on_change(self, rows, 1)
 
     def events(self, rows: Ints) -> pl.DataFrame:
-        """The rows as a frame that `upsert` takes."""
+        """Return the rows as a frame that `upsert` takes."""
         columns = {"category": self._categories.names(self._categories_of(rows))}
         for column in self.layout.columns[1:]:
             columns[column.name] = self._from_storage(column, rows)
         return pl.DataFrame(columns, schema=self.layout.schema)
 
     def events_to_keep(self, rows: Ints) -> pl.DataFrame:
-        """All that is needed to make these rows again: their events, and any open retractions."""
+        """Return what it takes to make these rows again: their events and open retractions."""
         rows = rows[self["saved_in"][rows] != ERASED]
         others, times = self._retractions.besides(rows, self._columns)
         if not len(others):
@@ -169,7 +176,8 @@ class LatestTable:
         tied = ties_stored | pl.Series(rows[newest]).is_duplicated().to_numpy()
         if not tied.any():
             return newest
-        rivals, incumbents = newest[tied], np.unique(rows[newest[ties_stored]])
+        rivals = newest[tied]
+        incumbents = np.unique(rows[newest[ties_stored]])
         contest = pl.concat(
             [
                 events[rivals].with_columns(row=rows[rivals], position=rivals),
@@ -208,3 +216,13 @@ class LatestTable:
         if column.name in self.texts:
             return self.texts[column.name].get(values)
         return pl.Series(values, nan_to_null=True)
+
+
+@kernel
+def _standing_rows(owner: Ints, retracted: Ints, wanted: Flags, most: int) -> Ints:
+    rows = np.empty(most + 1, np.int64)
+    found = 0
+    for row in range(len(owner)):
+        rows[found] = row
+        found += wanted[owner[row]] & (retracted[row] == 0)
+    return rows[:found]

@@ -1,4 +1,4 @@
-"""Strings by number, in pages of columns, so that none of them is a Python object."""
+"""Store strings under numbers, in pages of columns, so that none is a Python object."""
 
 from dataclasses import dataclass, field
 
@@ -12,6 +12,8 @@ _SMALL_PAGE = 1_000
 
 @dataclass(frozen=True)
 class _Page:
+    """A page holds some strings, in the order of their numbers."""
+
     numbers: Ints
     texts: pl.Series
     is_used: Flags
@@ -27,8 +29,10 @@ class _Page:
 
 @dataclass
 class Texts:
-    """The number -1 is null, and 0 the empty string. A page's texts never change, so a copy stays
-    whole."""
+    """This holds one column's strings. The number -1 stands for null, and 0 for the empty string.
+
+    A page's strings never change, so a copy can share the pages and still stay whole.
+    """
 
     _pages: list[_Page] = field(default_factory=list)
     _count: int = 1
@@ -36,27 +40,38 @@ class Texts:
     def copy(self) -> "Texts":
         return Texts(list(self._pages), self._count)
 
+    def only(self, numbers: Ints) -> "Texts":
+        """Return a copy that holds just these strings."""
+        wanted = np.unique(numbers[numbers > 0])
+        pages = [_Page.of(wanted, self.get(wanted))] if len(wanted) else []
+        return Texts(pages, self._count)
+
     def add(self, texts: pl.Series) -> Ints:
         numbers = texts.str.len_bytes().cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
-        if count := int(np.count_nonzero(given := numbers > 0)):
+        given = numbers > 0
+        if count := int(np.count_nonzero(given)):
             new = numbers[given] = np.arange(self._count, self._count + count)
-            self._count, texts = self._count + count, texts.filter(given)
+            self._count += count
+            texts = texts.filter(given)
             if self._pages and len(self._pages[-1].numbers) < _SMALL_PAGE:
                 last = self._pages.pop().without_unused()
-                new, texts = np.append(last.numbers, new), pl.concat([last.texts, texts])
+                new = np.append(last.numbers, new)
+                texts = pl.concat([last.texts, texts])
             self._pages.append(_Page.of(new, texts))
         return numbers
 
     def get(self, numbers: Ints) -> pl.Series:
-        parts, size = [pl.Series([None, ""], dtype=pl.String)], 2
+        parts = [pl.Series([None, ""], dtype=pl.String)]
+        size = 2
         place = (numbers == 0).astype(np.int64)
         for page, asked, rows in self._locate(numbers):
             parts.append(self._pages[page].texts.gather(rows))
-            place[asked], size = np.arange(size, size + len(rows)), size + len(rows)
+            place[asked] = np.arange(size, size + len(rows))
+            size += len(rows)
         return pl.concat(parts, rechunk=True).gather(place)
 
     def release(self, numbers: Ints, at_once: bool = False) -> None:
-        """Unless `at_once`, they stay in memory until half of their page is unused."""
+        """Free these strings. Unless `at_once`, that waits until half of their page is unused."""
         for place, _, rows in reversed(self._locate(numbers)):
             page = self._pages[place]
             page.is_used[rows] = False
@@ -77,17 +92,3 @@ class Texts:
             for place in np.flatnonzero(np.diff(bounds)).tolist()
             for asked in [order[bounds[place] : bounds[place + 1]]]
         ]
-
-
-@dataclass(frozen=True)
-class TextColumn:
-    """A string or null for each row."""
-
-    texts: Texts
-    numbers: Ints
-
-    def take(self, rows: Ints) -> "TextColumn":
-        return TextColumn(self.texts, self.numbers.take(rows))
-
-    def __getitem__(self, rows: Ints) -> pl.Series:
-        return self.texts.get(self.numbers[rows])

@@ -1,18 +1,74 @@
-"""Threads for the heavy jobs, which give way to ingest and rescoring when cores are short."""
+"""Run heavy jobs in child processes, so that they can neither slow nor stop a worker."""
 
 import asyncio
-import os
-import sys
+from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple, cast
 
-T = TypeVar("T")
+from stream_app.processes import messages
+from stream_app.processes.errors import JobError
+from stream_app.processes.fork_server import ForkServer
+from stream_app.processes.job_process import OVERRAN, JobProcess
+from stream_app.processes.memory import private_memory
+from stream_app.service.jobs.lanes import Kind, Lane
 
-# Only on Linux is this a property of the thread. At 10 it still gets a tenth of a contested core.
-_NICENESS = 10 if sys.platform == "linux" else 0
-_THREADS = ThreadPoolExecutor(4, initializer=os.nice, initargs=(_NICENESS,))
+_Arguments = TypeVarTuple("_Arguments")
+_Result = TypeVar("_Result")
+
+# At 10 a process still gets a tenth of a contested core. A claim does not give way, since its
+# category has nothing fresh in Redis until it is done.
+NICENESS: dict[Kind, int] = {"claim": 0, "refresh": 10, "fit": 10}
+# A job's processor time is limited to a fixed part, which allows for compiling, and some twenty
+# times what its lane's largest job needs.
+_FIXED_SECONDS = 120
+_SECONDS_PER_RATING = 20e-6
 
 
-async def in_background(job: Callable[..., T], *arguments: object) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_THREADS, job, *arguments)
+class Executor:
+    """This gives each job a process. Small jobs use theirs again, and large ones end with it."""
+
+    def __init__(self, server: ForkServer) -> None:
+        self._server = server
+        self._idle: dict[Lane, JobProcess] = {}
+        self._busy: set[JobProcess] = set()
+        self._overruns: Counter[Lane] = Counter()
+
+    @property
+    def memory(self) -> int:
+        """How many bytes the running jobs' processes use."""
+        return sum(private_memory(process.process) for process in self._busy)
+
+    async def run(
+        self, lane: Lane, job: Callable[[*_Arguments], _Result], *arguments: *_Arguments
+    ) -> _Result:
+        """`job` must be a module-level function. Cancelling this kills its process."""
+        call = await asyncio.to_thread(messages.pack, (job, arguments))
+        # Or a large snapshot would be in memory twice while its job runs.
+        del arguments
+        process = await self._take(lane)
+        self._busy.add(process)
+        try:
+            outcome = await process.call(call, self._most_seconds(lane))
+        except BaseException as error:
+            process.kill()
+            self._overruns[lane] += isinstance(error, JobError) and error.kind == OVERRAN
+            raise
+        finally:
+            self._busy.remove(process)
+        if lane.rank or self._idle.setdefault(lane, process) is not process:
+            process.kill()
+        if isinstance(outcome, Exception):
+            raise outcome
+        return cast(_Result, outcome)
+
+    async def _take(self, lane: Lane) -> JobProcess:
+        if process := self._idle.pop(lane, None):
+            if process.is_alive:
+                return process
+            process.kill()
+        return await JobProcess.start(self._server, NICENESS[lane.kind])
+
+    def _most_seconds(self, lane: Lane) -> float:
+        """The limit doubles when it is hit, so a job that is merely slow gets done in the end."""
+        limit = _FIXED_SECONDS + _SECONDS_PER_RATING * lane.capacity
+        return limit * 2.0 ** self._overruns[lane]

@@ -1,26 +1,31 @@
-"""Whether a worker is doing its job, and if not, why."""
+"""Say whether a worker is doing its job, and if not, why."""
 
-import time
 from dataclasses import dataclass, field
 
 import psutil
 
 from reputed.results import WorkerStatus
-from stream_app.service.counters import Counters
+from stream_app.service.context import Context
 from stream_app.service.dead_letters import DeadLetters
+from stream_app.service.jobs.executor import Executor
 from stream_app.service.partition_manager import PartitionManager
+from stream_app.service.pipeline import Pipeline
 
-_STALL_SECONDS, _HELD_BACK_SECONDS = 60, 15
-# A refresh of the largest category that fits in a worker takes about a minute.
-_JOB_SECONDS = 900
+_STALL_SECONDS = 60
+_HELD_BACK_SECONDS = 15
+# This allows for compiling on a busy machine.
+_TURN_SECONDS = 900
 _LISTED = 20
 
 
 @dataclass
 class Health:
-    holdings: PartitionManager
-    meter: Counters
+    """This gathers the problems of a worker's parts. The worker's loops tell it of their own."""
+
+    context: Context
+    manager: PartitionManager
     dead_letters: DeadLetters
+    executor: Executor
     identity: WorkerStatus
     redis_error: str | None = None
     kafka_is_silent: bool = False
@@ -28,64 +33,76 @@ class Health:
     turns: dict[str, float] = field(default_factory=dict)
     """When each of the worker's loops last came round."""
 
+    def note_turn(self, loop: str) -> None:
+        self.turns[loop] = self.context.clock()
+
     def hangs(self) -> list[str]:
-        """What a restart may mend."""
-        now = time.monotonic()
+        """Return the problems that a restart may mend."""
+        now = self.context.clock()
+        partitions = self.manager.partitions
         turns = dict(self.turns)
         if "checkpointing" in turns:
             # Over a slow link a checkpoint may take hours, and a restart would only begin it anew.
-            parts = (partition.checkpoints.wrote_at for partition in self.holdings.partitions)
+            parts = (partition.checkpoints.wrote_at for partition in partitions)
             turns["checkpointing"] = max([turns["checkpointing"], *parts])
-        hangs = [f"{job} hangs" for job, at in turns.items() if now - at > _JOB_SECONDS]
+        hangs = [f"{loop} hangs" for loop, at in turns.items() if now - at > _TURN_SECONDS]
         return hangs + [
-            f"partition {number} has events waiting, but has applied none for a minute"
-            for number, partition in self.holdings.by_number.items()
-            if now - partition.moved_at > _STALL_SECONDS and not self.kafka_is_silent
+            f"partition {partition.number} has events waiting, but has applied none for a minute"
+            for partition in partitions
+            if now - partition.lag.moved_at > _STALL_SECONDS and not self.kafka_is_silent
         ]
 
     def problems(self) -> list[str]:
-        """Why results are not flowing, or not safe."""
+        """Return the reasons why results are not flowing, or are not safe."""
         problems = [
             self.redis_error and f"Redis: {self.redis_error}",
             "Kafka is not answering" if self.kafka_is_silent else None,
-            None if self.holdings.is_loaded else "starting",
-            self.holdings.save_error,
+            None if self.manager.is_loaded else "starting",
+            self.manager.save_error,
             self.list_error and f"lists: {self.list_error}",
             *self.hangs(),
         ]
-        for number, partition in self.holdings.by_number.items():
-            failures = partition.counsel.failures | partition.failures
-            problems += [f"category {name}: {why}" for name, why in failures.items()]
-            problems += [
-                f"a producer's open transaction holds up partition {number} of the {kind}"
-                for kind in partition.lag.held_up()
-            ]
-            since = partition.held_back_since
-            if since and not partition.lag.total and time.monotonic() - since > _HELD_BACK_SECONDS:
-                problems.append(
-                    f"Redis shows events of partition {number} that Kafka does not have. "
-                    "Delete this namespace's keys, and they will be written again"
-                )
+        for pipeline in self.manager.pipelines:
+            problems += self._problems_of(pipeline)
         return list(filter(None, problems))[:_LISTED]
 
     def checkpoint_age(self) -> float:
-        now, partitions = time.monotonic(), self.holdings.partitions
-        unsaved = [p for p in partitions if p.offsets != p.checkpoints.manifest.offsets]
-        return max((now - partition.saved_at for partition in unsaved), default=0)
+        unsaved = [
+            p for p in self.manager.partitions if p.offsets != p.checkpoints.manifest.offsets
+        ]
+        return max((self.context.clock() - partition.saved_at for partition in unsaved), default=0)
 
     def status(self) -> WorkerStatus:
+        counters = self.context.counters
+        partitions = self.manager.partitions
         refused, applied = self.dead_letters.recent()
         now = {
-            "partitions": sorted(self.holdings.by_number),
-            "lag": sum(partition.lag.total for partition in self.holdings.partitions),
-            "events": self.meter.applied.total(),
-            "dead_letters": self.meter.dead_letters.total(),
-            "outdated": self.meter.outdated.total(),
+            "partitions": sorted(partition.number for partition in partitions),
+            "lag": sum(partition.lag.total for partition in partitions),
+            "events": counters.applied.total(),
+            "dead_letters": counters.dead_letters.total(),
+            "outdated": counters.outdated.total(),
             "recent_dead_letters": refused,
             "recent_events": applied,
             "last_refusal": self.dead_letters.last_reason if refused else None,
             "checkpoint_age": round(self.checkpoint_age(), 1),
-            "memory": psutil.Process().memory_info().rss,
+            "memory": psutil.Process().memory_info().rss + self.executor.memory,
             "problems": self.problems(),
         }
         return self.identity.model_copy(update=now)
+
+    def _problems_of(self, pipeline: Pipeline) -> list[str]:
+        number = pipeline.partition.number
+        lag = pipeline.partition.lag
+        problems = pipeline.failures.problems()
+        for kind in lag.held_up():
+            problems.append(
+                f"a producer's open transaction holds up partition {number} of the {kind}"
+            )
+        since = pipeline.claims.held_back_since
+        if since and not lag.total and self.context.clock() - since > _HELD_BACK_SECONDS:
+            problems.append(
+                f"Redis shows events of partition {number} that Kafka does not have. "
+                "Delete this namespace's keys, and they will be written again"
+            )
+        return problems

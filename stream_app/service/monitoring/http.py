@@ -1,4 +1,4 @@
-"""A worker's health checks and metrics, over HTTP."""
+"""Serve a worker's health checks and metrics over HTTP."""
 
 import contextlib
 import logging
@@ -16,19 +16,20 @@ log = logging.getLogger(__name__)
 
 
 @contextlib.asynccontextmanager
-async def serve_health(settings: Settings, vitals: Health) -> AsyncIterator[None]:
+async def serve_health(settings: Settings, health: Health) -> AsyncIterator[None]:
     registry = prometheus.CollectorRegistry()
-    registry.register(Metrics(vitals))
+    registry.register(Metrics(health))
     prometheus.ProcessCollector(registry=registry)
 
     async def metrics(_: web.Request) -> web.Response:
         return web.Response(text=prometheus.generate_latest(registry).decode())
 
-    app, port = web.Application(), settings.http_port or 0
+    port = settings.http_port or 0
+    app = web.Application()
     app.router.add_get("/metrics", metrics)
-    app.router.add_get("/live", _check(vitals.hangs))
+    app.router.add_get("/live", _check(health.hangs))
     for path in ("/health", "/ready"):
-        app.router.add_get(path, _check(vitals.problems))
+        app.router.add_get(path, _check(health.problems))
     runner = web.AppRunner(app, access_log=None)
     await runner.setup()
     try:

@@ -1,4 +1,4 @@
-"""A worker's figures for Prometheus."""
+"""Report a worker's figures to Prometheus."""
 
 from collections.abc import Iterator
 from itertools import accumulate
@@ -19,17 +19,25 @@ _JOBS = ("refresh", "rescore", "publish", "retrain", "resegment", "lists", "chec
 
 
 class Metrics(Collector):
-    def __init__(self, vitals: Health) -> None:
-        self._vitals = vitals
+    """This reads the figures afresh whenever Prometheus asks."""
+
+    def __init__(self, health: Health) -> None:
+        self._health = health
 
     def collect(self) -> Iterator[Metric]:
-        vitals, meter = self._vitals, self._vitals.meter
+        health = self._health
+        counters = health.context.counters
         for name, text, label, counts in (
-            ("events", "Events applied at home.", "topic", meter.applied),
-            ("forwarded_events", "Events sent on to their home.", "topic", meter.forwarded),
-            ("dead_letters", "Messages refused.", "topic", meter.dead_letters),
-            ("outdated_events", "Events that lost to a stored version.", "topic", meter.outdated),
-            ("job_failures", "Runs of a periodic job that failed.", "task", meter.failures),
+            ("events", "Events applied at home.", "topic", counters.applied),
+            ("forwarded_events", "Events sent on to their home.", "topic", counters.forwarded),
+            ("dead_letters", "Messages refused.", "topic", counters.dead_letters),
+            (
+                "outdated_events",
+                "Events that lost to a stored version.",
+                "topic",
+                counters.outdated,
+            ),
+            ("job_failures", "Runs of a periodic job that failed.", "task", counters.failures),
         ):
             counter = CounterMetricFamily(f"reputed_{name}", text, labels=[label])
             for value in INPUTS if label == "topic" else _JOBS:
@@ -42,17 +50,20 @@ class Metrics(Collector):
             "Time since a job last ran, at most, among what has changed since.",
             labels=["task"],
         )
-        oldest = {"checkpoint": vitals.checkpoint_age()}
-        for number, partition in vitals.holdings.by_number.items():
-            lag.add_metric([str(number)], partition.lag.total)
-            oldest |= {k: max(v, oldest.get(k, 0)) for k, v in partition.schedule.ages().items()}
+        oldest = {"checkpoint": health.checkpoint_age()}
+        for pipeline in health.manager.pipelines:
+            lag.add_metric([str(pipeline.partition.number)], pipeline.partition.lag.total)
+            for job, age in pipeline.schedule.ages().items():
+                oldest[job] = max(age, oldest.get(job, 0))
         for job, age in oldest.items():
             ages.add_metric([job], age)
         yield from (lag, ages)
-        yield GaugeMetricFamily("reputed_problems", "As /ready lists.", len(vitals.problems()))
+        yield GaugeMetricFamily("reputed_problems", "As /ready lists.", len(health.problems()))
+        memory = health.executor.memory
+        yield GaugeMetricFamily("reputed_job_memory_bytes", "Used by running jobs.", memory)
         yield HistogramMetricFamily(
             "reputed_event_delay_seconds",
             "From an event's Kafka timestamp until the publication that follows it.",
-            list(zip([*map(str, DELAY_BOUNDS), "+Inf"], accumulate(meter.delays), strict=True)),
-            meter.total_delay,
+            list(zip([*map(str, DELAY_BOUNDS), "+Inf"], accumulate(counters.delays), strict=True)),
+            counters.total_delay,
         )

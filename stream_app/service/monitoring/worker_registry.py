@@ -1,4 +1,4 @@
-"""The workers of a namespace, as each reports itself in Redis. They must agree."""
+"""List a namespace's workers in Redis, and turn away one that disagrees with the others."""
 
 import asyncio
 import contextlib
@@ -18,8 +18,12 @@ _GONE_SECONDS = 12
 
 
 class WorkerRegistry:
+    """This writes a worker's own entry, and watches the entries of the others."""
+
     def __init__(self, redis: Redis, names: Names) -> None:
-        self._redis, self._key, self._id = redis, names.workers, uuid.uuid4().hex[:12]
+        self._redis = redis
+        self._key = names.workers
+        self._id = uuid.uuid4().hex[:12]
         # By our own clock, so that the workers' need not agree.
         self._seen: dict[str, tuple[float, float]] = {}
 
@@ -33,9 +37,11 @@ class WorkerRegistry:
         entry = ours.model_copy(update={"heartbeat": time.time()}).model_dump_json()
         await self._redis.hset(self._key, self._id, entry)
         entries = await self._redis.hgetall(self._key)
-        seen, self._seen, in_doubt = self._seen, {}, False
+        seen, self._seen = self._seen, {}
+        in_doubt = False
         for worker, stored in entries.items():
-            name, theirs = str(worker), WorkerStatus.model_validate_json(stored)
+            name = str(worker)
+            theirs = WorkerStatus.model_validate_json(stored)
             heartbeat, at = seen.get(name, (theirs.heartbeat, time.monotonic()))
             is_alive = heartbeat != theirs.heartbeat
             self._seen[name] = theirs.heartbeat, time.monotonic() if is_alive else at

@@ -1,4 +1,4 @@
-"""A partition's alerts: what is news for Kafka, and the list in Redis.
+"""Raise a partition's alerts on Kafka, and list them in Redis.
 
 A finding is an alert that was raised before if the two have most of their raters in common. It is
 then announced again, with the same id, as it grows.
@@ -7,33 +7,35 @@ then announced again, with the same id, as it grows.
 import json
 import time
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from redis.asyncio import Redis
 
-from reputed.names import Names
 from reputed.results import Alert
 from stream_app.engine.grading.findings import AlertCandidate
 from stream_app.engine.grading.records import Grades
 from stream_app.engine.state.ledger import Ledger
-from stream_app.kafka.outbox import Outbox
+from stream_app.service.backfill import Backfill
+from stream_app.service.context import Context
 from stream_app.service.publishing.notifier import announcement_id
-from workers.arrays import Flags, Ints
+from workers.arrays import Ints
 
 _LISTED = 1_000
 # Of what is found in loaded history, or was there before a restart, only this much is news.
 _NEWS_DAYS = 90
 # How much an attack must have grown to be announced again between refreshes. A change in a service
 # grows with every honest rating, and so must always have doubled.
-_ATTACK_GROWTH, _CHANGE_GROWTH = 1.5, 2
+_ATTACK_GROWTH = 1.5
+_CHANGE_GROWTH = 2
 
 
 @dataclass(eq=False)
 class _Raised:
-    """An alert as it was last announced, or as it was found if it was too old for that."""
+    """This is an alert as it was last announced, or as it was found if it was too old for that."""
 
     alert: Alert
     raters: Ints | None
@@ -42,64 +44,112 @@ class _Raised:
     announced_at: float = 0
 
 
-News = list[tuple[int, _Raised, Alert]]
-"""Each category's code, the alert to announce again or for the first time, and its new form."""
+class News(NamedTuple):
+    """This is an alert to announce, for the first time or in a new form."""
+
+    category: int
+    raised: _Raised
+    alert: Alert
 
 
 class Alerts:
-    """Kafka has each alert before Redis lists it, so a crash repeats one rather than losing it."""
+    """This decides which findings are news, announces them, and keeps the list in Redis.
 
-    def __init__(self, redis: Redis, outputs: Outbox, names: Names, ledger: Ledger) -> None:
-        self._redis, self._outputs, self._key, self._ledger = redis, outputs, names.alerts, ledger
+    Kafka has each alert before Redis lists it, so a crash repeats one rather than losing it.
+    """
+
+    def __init__(self, context: Context, ledger: Ledger, backfill: Backfill) -> None:
+        self._redis = context.redis
+        self._outputs = context.outputs
+        self._key = context.settings.names.alerts
+        self._ledger = ledger
+        self._backfill = backfill
         self._raised: dict[int, list[_Raised]] = defaultdict(list)
         self._hidden: set[int] = set()
         self._length = 0
 
-    def news(self, graded: Grades, catching_up: Flags, is_refresh: bool, taken: set[int]) -> News:
-        """A category that is `catching_up` announces no old finding. Those just `taken` over may
-        have alerts that another worker raised."""
-        notable = graded.records.filter(pl.col("service").is_in([f.service for f in graded.found]))
-        rows, news = notable.rows_by_key("service", named=True, unique=True), News()
+    def news_of_rescoring(self, grades: Grades) -> list[News]:
+        """While history loads, the last refresh's parameters are too stale to raise an alarm."""
+        loading = self._backfill.is_loading
+        found = [f for f in grades.found if not loading[self._ledger.services.category[f.service]]]
+        return self._news(grades.records, found, _ATTACK_GROWTH, taken_over=set())
+
+    def news_of_refresh(
+        self, grades: Grades, loaded: Collection[int], taken_over: Collection[int]
+    ) -> list[News]:
+        """This refresh ends the loading of those `loaded`, and claims those `taken_over`."""
+        # Partway through history the newest rating is not the present, so old findings wait.
+        partway = self._backfill.is_loading.copy()
+        partway[list(loaded)] = False
+        category = self._ledger.services.category
+        found = [f for f in grades.found if _is_recent(f) or not partway[category[f.service]]]
+        return self._news(grades.records, found, attack_growth=1, taken_over=set(taken_over))
+
+    def _news(
+        self,
+        records: pl.DataFrame,
+        candidates: list[AlertCandidate],
+        attack_growth: float,
+        taken_over: set[int],
+    ) -> list[News]:
+        if not candidates:
+            return []
+        notable = records.filter(pl.col("service").is_in([c.service for c in candidates]))
+        rows = notable.rows_by_key("service", named=True, unique=True)
         matched: set[_Raised] = set()
-        for found in graded.found:
-            if not (row := rows.get(found.service)):
+        news = []
+        for candidate in candidates:
+            if not (row := rows.get(candidate.service)):
                 continue
-            alert, known = _alert(found, row), self._raised[found.service]
-            is_taken = row["code"] in taken
-            same = (r for r in known if r not in matched and _is_same(r, alert, found, is_taken))
-            if not (raised := next(same, None)):
-                while any(other.alert.id == alert.id for other in known):
-                    alert = alert.model_copy(update={"id": announcement_id(alert.id)})
-                known.append(raised := _Raised(alert.model_copy(update={"ratings": 0}), None))
+            code = row["code"]
+            alert = _alert(candidate, row)
+            raised = self._match(alert, candidate, matched, code in taken_over)
             matched.add(raised)
-            raised.raters, alert = found.raters, alert.model_copy(update={"id": raised.alert.id})
-            growth = (
-                _CHANGE_GROWTH if alert.kind == "change" else 1 if is_refresh else _ATTACK_GROWTH
-            )
-            if found.age > _NEWS_DAYS and (catching_up[row["code"]] or raised.alert.ratings):
+            raised.raters = candidate.raters
+            alert = alert.model_copy(update={"id": raised.alert.id})
+            growth = _CHANGE_GROWTH if alert.kind == "change" else attack_growth
+            is_catching_up = self._backfill.is_loading[code] or code in taken_over
+            if candidate.age > _NEWS_DAYS and (is_catching_up or raised.alert.ratings):
                 raised.alert = raised.alert if raised.listed_as else alert
             elif alert.ratings > growth * raised.alert.ratings:
-                news.append((row["code"], raised, alert))
+                news.append(News(code, raised, alert))
         return news
 
-    async def announce(self, news: News) -> None:
-        entries = [alert.model_dump_json() for _, _, alert in news]
+    def _match(
+        self, alert: Alert, found: AlertCandidate, matched: set[_Raised], is_taken_over: bool
+    ) -> _Raised:
+        """Return the alert that was raised for this finding before, or a new one of no ratings."""
+        known = self._raised[found.service]
+        for raised in known:
+            if raised not in matched and _is_same(raised, alert, found, is_taken_over):
+                return raised
+        name = alert.id
+        while any(other.alert.id == name for other in known):
+            name = announcement_id(name)
+        known.append(_Raised(alert.model_copy(update={"id": name, "ratings": 0}), None))
+        return known[-1]
+
+    async def announce(self, news: list[News]) -> None:
+        entries = [item.alert.model_dump_json() for item in news]
         await self._outputs.send("alerts", 0, [entry.encode() for entry in entries])
         await self._outputs.confirm()
-        outdated = [raised.listed_as for _, raised, _ in news if raised.listed_as]
-        for (_, raised, alert), entry in zip(news, entries, strict=True):
-            raised.alert, raised.listed_as, raised.announced_at = alert, entry, time.time()
+        outdated = [item.raised.listed_as for item in news if item.raised.listed_as]
+        for item, entry in zip(news, entries, strict=True):
+            item.raised.alert = item.alert
+            item.raised.listed_as = entry
+            item.raised.announced_at = time.time()
         await self._edit(outdated, entries)
 
     async def check(self) -> None:
         """Mend the list if a service has been removed or is back, or Redis has lost entries."""
         has_lost = self._raised and await self._redis.llen(self._key) < self._length
-        if has_lost or self._hidden != self._ledger.removed:
+        if has_lost or self._hidden != self._ledger.moderation.removed:
             await self.mend()
 
     async def mend(self) -> None:
         """Take over the listed alerts of our services, and list those of ours that are missing."""
-        hidden, entries = set(self._ledger.removed), await self._redis.lrange(self._key, 0, -1)
+        hidden = set(self._ledger.moderation.removed)
+        entries = await self._redis.lrange(self._key, 0, -1)
         listed = {entry: Alert.model_validate_json(entry) for entry in map(str, entries)}
         outdated = []
         for (entry, alert), service in zip(listed.items(), self._services(listed), strict=True):
@@ -121,10 +171,10 @@ class Alerts:
         self._hidden = hidden
 
     def _services(self, listed: dict[str, Alert]) -> list[int]:
-        """The ledger's codes, and -1 for the services of other partitions."""
+        """Return the ledger's codes, and -1 for the services of other partitions."""
         categories = pl.Series([alert.category for alert in listed.values()], dtype=pl.String)
         names = pl.Series([alert.service_id for alert in listed.values()], dtype=pl.String)
-        codes = self._ledger.find_categories(categories)
+        codes = self._ledger.category_ids.find(np.zeros(len(categories), np.int32), categories)
         return list(np.where(codes > 0, self._ledger.services.find(codes, names), -1).tolist())
 
     async def _edit(self, outdated: list[str], new: list[str]) -> None:
@@ -138,14 +188,15 @@ class Alerts:
         self._length = (await pipeline.execute())[-1]
 
 
-def is_recent(found: AlertCandidate) -> bool:
-    """By the clock. What is undated may be."""
+def _is_recent(found: AlertCandidate) -> bool:
+    """This goes by today's date. What is undated may be recent."""
     day = found.finding.last_day
     return day is None or (datetime.now(UTC).date() - day).days <= _NEWS_DAYS
 
 
 def _alert(found: AlertCandidate, row: dict[str, object]) -> Alert:
-    finding, average = found.finding, json.loads(str(row["explanation"]))["average"]
+    finding = found.finding
+    average = json.loads(str(row["explanation"]))["average"]
     which = row["category"], row["service_id"], finding.kind, finding.direction, found.mark
     fields = row | dict(finding) | {"id": announcement_id(*which), "average": average}
     return Alert.model_validate(fields)

@@ -10,9 +10,9 @@ import json
 import numpy as np
 import polars as pl
 
-from stream_app.engine.grading.grader import Refresh
 from stream_app.engine.grading.records import RECORD_FIELDS, Grades
-from stream_app.engine.tables.columns import Columns
+from stream_app.engine.grading.refresh import Refresh
+from stream_app.engine.tables.columns import Columns, group_rows
 from stream_app.engine.tables.interning import Ids
 from stream_app.service.publishing.diff import Write, assignments
 from stream_app.service.publishing.fence import Command
@@ -33,7 +33,7 @@ _SHOWN = pl.Struct(
 
 
 class Borders:
-    """Knows the published score and grade of each service whose grade is its score's tier."""
+    """This knows the published score and grade of each service whose grade is its score's tier."""
 
     def __init__(self, services: Ids) -> None:
         self._services = services
@@ -48,24 +48,26 @@ class Borders:
     def move(self, refresh: Refresh, categories: list[int]) -> Ints:
         """Return the services that the next publication must hold."""
         self._published.grow_to(len(self._services))
-        fits = refresh.fits
-        self._moving = {code: fits[code].borders if code in fits else None for code in categories}
-        # Services that are newer than the refresh count too.
-        score, grade = self._published["score"], self._published["grade"]
+        for code in categories:
+            self._moving[code] = refresh.models[code].borders if code in refresh.models else None
+        score = self._published["score"]
+        grade = self._published["grade"]
         category = self._services.category
-        known = np.flatnonzero(~np.isnan(score) & np.isin(category, categories))
-        known = known[np.argsort(category[known], kind="stable")]
-        codes, firsts = np.unique(category[known], return_index=True)
-        misplaced = [known[:0]]
-        for code, own in zip(codes.tolist(), np.split(known, firsts)[1:], strict=True):
+        # Services that are newer than the refresh count too.
+        known = ~np.isnan(score) & np.isin(category, categories)
+        found = [self._misplaced[:0]]
+        for code, own in group_rows(category, known).items():
             if (borders := self._moving[code]) is not None:
-                misplaced.append(own[tier_of(score[own], borders) != grade[own]])
-        self._misplaced = np.concatenate(misplaced)[:_MOST_AT_ONCE]
-        return self._misplaced
+                found.append(own[tier_of(score[own], borders) != grade[own]])
+        misplaced = np.concatenate(found)[:_MOST_AT_ONCE]
+        self._misplaced = np.concatenate([self._misplaced, misplaced])
+        return misplaced
 
-    def writes(self, graded: Grades) -> list[Write]:
-        """What must be written before the rest of a publication."""
-        records, moving, self._moving = graded.records, self._moving, {}
+    def writes(self, grades: Grades) -> list[Write]:
+        """Return what must be written before the rest of a publication."""
+        records = grades.records
+        moving, self._moving = self._moving, {}
+        misplaced, self._misplaced = self._misplaced, self._misplaced[:0]
         services = records["service"].to_numpy()
         self._note(services, records)
         if not moving:
@@ -74,11 +76,10 @@ class Borders:
             code: [Command("HSET", "meta", ["borders", _encoded(borders)])]
             for code, borders in moving.items()
         }
-        rows = records.filter(np.isin(services, self._misplaced))
+        rows = records.filter(np.isin(services, misplaced))
         encoded = rows.select(RECORD_FIELDS).to_struct().struct.json_encode()
-        for code, some in assignments(
-            "grades", rows["code"].to_numpy(), rows["service_id"], encoded
-        ):
+        codes = rows["code"].to_numpy()
+        for code, some in assignments("grades", codes, rows["service_id"], encoded):
             commands[code] += some
         return list(commands.items())
 

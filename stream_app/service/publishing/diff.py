@@ -1,4 +1,4 @@
-"""The Redis commands that bring a category from what was last published to what is true now."""
+"""Find the Redis commands that bring a category from what was published to what is true now."""
 
 from collections.abc import Iterator
 
@@ -18,11 +18,15 @@ Write = tuple[int, list[Command]]
 # One script holds Redis for a few milliseconds, so lookups go on between them.
 _SERVICES_PER_WRITE = 500
 # Real digests are odd. What is unknown is written, or else removed, when its turn comes.
-ABSENT, UNKNOWN = 0, 2
-_LISTS, _DIGESTS = ("alike", "trends"), ("record", "detail", "lists")
+ABSENT = 0
+UNKNOWN = 2
+_LISTS = ("alike", "trends")
+_DIGESTS = ("record", "detail", "lists")
 
 
 class Diff:
+    """This keeps a digest of what was last written of each service, to skip what is the same."""
+
     def __init__(self, services: Ids) -> None:
         self._services = services
         self._digests = Columns(**dict.fromkeys(_DIGESTS, (np.uint64, ABSENT)))
@@ -33,16 +37,24 @@ class Diff:
         for name in _DIGESTS:
             self._digests[name][unknown] = UNKNOWN
 
-    def since_last(self, graded: Grades) -> Iterator[Write]:
+    def since_last(self, grades: Grades) -> Iterator[Write]:
         self._digests.grow_to(len(self._services))
-        records, ids = graded.records, self._services
-        services = records["service"].to_numpy()
-        gone = np.setdiff1d(graded.asked[self._digests["record"][graded.asked] != ABSENT], services)
+        yield from self._removals(grades)
+        yield from self._records(grades.records)
+        if grades.lists is not None:
+            yield from self._lists(grades.lists, grades.records)
+
+    def _removals(self, grades: Grades) -> Iterator[Write]:
+        ids = self._services
+        shown = grades.asked[self._digests["record"][grades.asked] != ABSENT]
+        gone = np.setdiff1d(shown, grades.records["service"].to_numpy())
         for name in _DIGESTS:
             self._digests[name][gone] = ABSENT
         for code in np.unique(ids.category[gone]).tolist():
             yield from removals(code, ids.names(gone[ids.category[gone] == code]).to_list())
 
+    def _records(self, records: pl.DataFrame) -> Iterator[Write]:
+        services = records["service"].to_numpy()
         digest = records.select(*RECORD_FIELDS, "explanation").hash_rows()
         changed = records.filter(self._differs("record", services, digest)).sort("code")
         # Under load most changes are to the count alone.
@@ -63,13 +75,14 @@ class Diff:
             elif is_rescored:
                 parts["ZADD", "top"] = [rows["low"].cast(pl.String), names]
             yield from _writes(rows["code"], parts)
-        if graded.lists is not None:
-            rated = records.filter(pl.col("ratings") > 0).select("service", "code", "service_id")
-            rows = graded.lists.join(rated, on="service").sort("code")
-            digest = rows.select(_LISTS).hash_rows()
-            rows = rows.filter(self._differs("lists", rows["service"].to_numpy(), digest))
-            parts = {("HSET", part): [rows["service_id"], rows[part]] for part in _LISTS}
-            yield from _writes(rows["code"], parts)
+
+    def _lists(self, lists: pl.DataFrame, records: pl.DataFrame) -> Iterator[Write]:
+        rated = records.filter(pl.col("ratings") > 0).select("service", "code", "service_id")
+        rows = lists.join(rated, on="service").sort("code")
+        digest = rows.select(_LISTS).hash_rows()
+        rows = rows.filter(self._differs("lists", rows["service"].to_numpy(), digest))
+        parts = {("HSET", part): [rows["service_id"], rows[part]] for part in _LISTS}
+        yield from _writes(rows["code"], parts)
 
     def _differs(self, what: str, services: Ints, hashes: pl.Series) -> Flags:
         digest = hashes.to_numpy() | np.uint64(1)

@@ -1,4 +1,4 @@
-"""Writes to a category's Redis keys, on condition that nobody else has written since we did."""
+"""Write to a category's Redis keys, on condition that nobody else has written since we did."""
 
 import json
 import time
@@ -36,6 +36,8 @@ return 1
 
 
 class Command(NamedTuple):
+    """This is a Redis command on one of a category's keys."""
+
     name: str
     part: str
     arguments: Sequence[Any]
@@ -44,7 +46,7 @@ class Command(NamedTuple):
 
 @dataclass
 class Claim:
-    """What a category's `meta` holds, as we last read or wrote it."""
+    """A claim is what a category's `meta` holds, as we last read or wrote it."""
 
     category: str
     token: str
@@ -56,8 +58,11 @@ class Claim:
 
 
 class Fence:
+    """This reads claims, and makes writes that Redis refuses unless the claim still holds."""
+
     def __init__(self, redis: Redis, settings: Settings, topology: Topology) -> None:
-        self._redis, self._settings = redis, settings
+        self._redis = redis
+        self._settings = settings
         self._topics = json.dumps([topology.partitions, topology.topic_ids], sort_keys=True)
 
     async def read(self, categories: Sequence[str]) -> list[Claim]:
@@ -96,7 +101,8 @@ class Fence:
                 claim.offsets = {k: max(at, claim.offsets.get(k, 0)) for k, at in offsets.items()}
                 meta |= {"sequence": str(claim.sequence), "offsets": json.dumps(claim.offsets)}
             if not claim.ours:
-                claim.token, claim.ours = uuid.uuid4().hex, True
+                claim.token = uuid.uuid4().hex
+                claim.ours = True
                 meta |= {"token": claim.token, **self._description(claim.category)}
             pairs = [item for pair in meta.items() for item in pair]
             for command in (*commands, Command("HSET", "meta", pairs)):

@@ -1,4 +1,4 @@
-"""How far a partition must have read before it fills a Redis that says nothing of its offsets.
+"""Know how far a partition must have read before it fills a Redis that says nothing of its offsets.
 
 Redis may have been emptied after it showed newer results than ours, so we first read all that any
 worker could have seen. A first run publishes as it goes, but only once it knows who is erased.
@@ -6,35 +6,43 @@ worker could have seen. A first run publishes as it goes, but only once it knows
 
 import asyncio
 import contextlib
-import time
+from collections.abc import Callable
 
 from reputed.errors import UnavailableError
 from reputed.names import INPUTS
 from stream_app.kafka.faust_driver import SESSION_SECONDS
-from stream_app.kafka.topics import Extent, extents
-from stream_app.settings import Settings
+from stream_app.kafka.topics import Extent
+from stream_app.service.clock import Clock
+
+Extents = dict[tuple[str, int], Extent]
+"""By kind of input and partition number."""
 
 
 class Horizon:
-    def __init__(self, settings: Settings, partition: int) -> None:
-        self._settings, self._partition = settings, partition
-        self._offsets: dict[str, int] | None = None
-        self._awake_at = time.monotonic()
+    """This holds the ends that one partition's topics had when we last might have missed some."""
 
-    def set_from(self, found: dict[tuple[str, int], Extent]) -> None:
-        ours = {kind: found[kind, self._partition] for kind in INPUTS}
+    def __init__(self, number: int, ask_kafka: Callable[[], Extents], clock: Clock) -> None:
+        self._number = number
+        self._ask_kafka = ask_kafka
+        self._clock = clock
+        self._ends: dict[str, int] | None = None
+        self._awake_at = clock()
+
+    def set_from(self, extents: Extents) -> None:
+        ours = {kind: extents[kind, self._number] for kind in INPUTS}
         kinds = INPUTS if any(extent.was_read for extent in ours.values()) else ["catalog"]
-        self._offsets, self._awake_at = {kind: ours[kind].end for kind in kinds}, time.monotonic()
+        self._ends = {kind: ours[kind].end for kind in kinds}
+        self._awake_at = self._clock()
 
     def tick(self) -> None:
         """After a long gap between calls we may have been frozen, and another worker gone on."""
-        if time.monotonic() - self._awake_at > SESSION_SECONDS / 2:
-            self._offsets = None
-        self._awake_at = time.monotonic()
+        if self._clock() - self._awake_at > SESSION_SECONDS / 2:
+            self._ends = None
+        self._awake_at = self._clock()
 
     async def is_reached(self, offsets: dict[str, int]) -> bool:
         self.tick()
-        if self._offsets is None:
+        if self._ends is None:
             with contextlib.suppress(UnavailableError):
-                self.set_from(await asyncio.to_thread(extents, self._settings, [self._partition]))
-        return self._offsets is not None and all(offsets[k] >= v for k, v in self._offsets.items())
+                self.set_from(await asyncio.to_thread(self._ask_kafka))
+        return self._ends is not None and all(offsets[k] >= end for k, end in self._ends.items())

@@ -1,4 +1,4 @@
-"""Grade changes, which are announced at least once, and only if they were to be published.
+"""Announce each grade change at least once, and only if it was to be published.
 
 Each is first noted in its category's `meta`, through the fence, then sent to Kafka, and then shown
 with its grade. A new owner announces what it finds noted, under the same ids. So a worker that was
@@ -9,18 +9,18 @@ import hashlib
 import json
 from collections import defaultdict
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from pydantic import TypeAdapter
-from redis.asyncio import Redis
 
-from reputed.names import Names
 from reputed.results import GradeChange
 from stream_app.engine.grading.records import Grades
-from stream_app.engine.state.ledger import RULING_TOUCHES, Ledger
+from stream_app.engine.state.dirty import RULING_TOUCHES
+from stream_app.engine.state.ledger import Ledger
 from stream_app.engine.tables.columns import Columns
-from stream_app.kafka.outbox import Outbox
+from stream_app.service.context import Context
 from stream_app.service.publishing.diff import Write, assignments
 from stream_app.service.publishing.fence import ANNOUNCING, Command
 from workers.arrays import Flags
@@ -30,14 +30,28 @@ _UNGRADED = 0
 _SETTINGS_CHANGED = -1
 _CHANGES = TypeAdapter(list[GradeChange])
 
-ByCategory = dict[int, list[GradeChange]]
+
+class Change(NamedTuple):
+    """This is a grade change, with the history that Redis had of its service before it."""
+
+    change: GradeChange
+    history: list[dict[str, object]]
+
+    def new_history(self) -> str:
+        earlier = [entry for entry in self.history if entry["id"] != self.change.id]
+        return json.dumps([self.change.model_dump(mode="json"), *earlier][:HISTORY_LENGTH])
+
+
+Changes = dict[int, list[Change]]
+"""By category."""
 
 
 class Notifier:
-    """Knows the grade that was last published for each service, and so what has changed."""
+    """This knows the grade that was last published for each service, and so what has changed."""
 
-    def __init__(self, redis: Redis, outputs: Outbox, names: Names, ledger: Ledger) -> None:
-        self._redis, self._outputs, self._names, self._ledger = redis, outputs, names, ledger
+    def __init__(self, context: Context, ledger: Ledger) -> None:
+        self._context = context
+        self._ledger = ledger
         self._published = Columns(grade=(np.int8, _UNGRADED), touches=(np.int64, 0))
 
     def resume(self, records: pl.DataFrame, shown: pl.Series, same_settings: bool) -> None:
@@ -51,20 +65,21 @@ class Notifier:
             records["touches"].to_numpy() - rated_since if same_settings else _SETTINGS_CHANGED
         )
 
-    def resume_noted(self, code: int, noted: str) -> list[GradeChange]:
-        """After `resume`: the changes that the last owner noted count as published."""
+    async def resume_noted(self, code: int, noted: str) -> list[Change]:
+        """After `resume`, count the changes that the last owner noted as published."""
         changes = _CHANGES.validate_json(noted)
         names = pl.Series([change.service_id for change in changes], dtype=pl.String)
         services = self._ledger.services.find(np.full(len(names), code), names)
         self._published.grow_to(len(self._ledger.services))
         grades = np.array([change.grade for change in changes])
         self._published["grade"][services[services >= 0]] = grades[services >= 0]
-        return changes
+        histories = await self._histories([(c.category, c.service_id) for c in changes])
+        return list(map(Change, changes, histories))
 
-    async def changes(self, graded: Grades, quiet: Flags) -> ByCategory:
+    async def changes(self, grades: Grades, quiet: Flags) -> Changes:
         """A category that is `quiet` has none."""
         self._published.grow_to(len(self._ledger.services))
-        changed = self._changed(graded)
+        changed = self._changed(grades)
         changed = changed.filter(~quiet[changed["code"].to_numpy()])
         histories = await self._histories(changed["category", "service_id"].rows())
         changes = defaultdict(list)
@@ -73,53 +88,55 @@ class Notifier:
             which = [row[name] for name in ("category", "service_id", "previous", "grade", "as_of")]
             name = announcement_id(*which, *(entry["id"] for entry in history[:1]))
             change = GradeChange.model_validate(row | {"id": name, "time": datetime.now(UTC)})
-            changes[row["code"]].append(change)
+            changes[row["code"]].append(Change(change, history))
         return changes
 
-    def notes(self, changes: ByCategory) -> list[Write]:
+    def notes(self, changes: Changes) -> list[Write]:
+        notes = {
+            code: _CHANGES.dump_json([c.change for c in some]) for code, some in changes.items()
+        }
         return [
-            (code, [Command("HSET", "meta", [ANNOUNCING, _CHANGES.dump_json(some)])])
-            for code, some in changes.items()
+            (code, [Command("HSET", "meta", [ANNOUNCING, note])]) for code, note in notes.items()
         ]
 
-    async def announce(self, changes: ByCategory) -> list[Write]:
-        """Send changes that are noted. Return the writes that put them in the histories and take
-        the notes away, which must not go before the grades."""
-        if not (flat := [change for some in changes.values() for change in some]):
+    async def announce(self, changes: Changes) -> list[Write]:
+        """Send changes that are noted.
+
+        Return the writes that put them in the histories and take the notes away. Those must not go
+        before the grades.
+        """
+        flat = [one for some in changes.values() for one in some]
+        if not flat:
             return []
-        await self._outputs.send("grade-changes", 0, [c.model_dump_json().encode() for c in flat])
-        await self._outputs.confirm()
-        histories = await self._histories([(c.category, c.service_id) for c in flat])
-        entries = [
-            json.dumps(
-                [change.model_dump(mode="json"), *(e for e in history if e["id"] != change.id)][
-                    :HISTORY_LENGTH
-                ]
-            )
-            for change, history in zip(flat, histories, strict=True)
-        ]
+        outputs = self._context.outputs
+        await outputs.send("grade-changes", 0, [c.change.model_dump_json().encode() for c in flat])
+        await outputs.confirm()
         codes = np.repeat(list(changes), [len(some) for some in changes.values()])
-        names = pl.Series([change.service_id for change in flat])
+        names = pl.Series([one.change.service_id for one in flat])
+        histories = pl.Series([one.new_history() for one in flat])
         done = [(code, [Command("HDEL", "meta", [ANNOUNCING])]) for code in changes]
-        return [*assignments("history", codes, names, pl.Series(entries)), *done]
+        return [*assignments("history", codes, names, histories), *done]
 
     async def _histories(self, services: list[tuple[str, str]]) -> list[list[dict[str, object]]]:
-        pipeline = self._redis.pipeline(transaction=False)
+        pipeline = self._context.redis.pipeline(transaction=False)
         for category, service in services:
-            pipeline.hget(self._names.key(category, "history"), service)
+            pipeline.hget(self._context.settings.names.key(category, "history"), service)
         return [json.loads(stored or "[]") for stored in await pipeline.execute()]
 
-    def _changed(self, graded: Grades) -> pl.DataFrame:
-        records, published = graded.records, self._published
-        services, grade = records["service"].to_numpy(), records["grade"].to_numpy()
-        previous, touched = published["grade"][services], published["touches"][services]
-        touches = records["touches"].to_numpy()
-        published["grade"][graded.asked] = _UNGRADED
-        published["grade"][services], published["touches"][services] = grade, touches
+    def _changed(self, grades: Grades) -> pl.DataFrame:
+        """Take the grades as published, and return those that moved with `previous` and `cause`."""
+        records = grades.records
+        services, grade, touches = (records[n].to_numpy() for n in ("service", "grade", "touches"))
+        previous = self._published["grade"][services]
+        touches_before = self._published["touches"][services]
+        self._published["grade"][grades.asked] = _UNGRADED
+        self._published["grade"][services] = grade
+        self._published["touches"][services] = touches
+
         moved = (previous != grade) & (previous != _UNGRADED)
-        touched, since = touched[moved], (touches - touched)[moved]
+        since = (touches - touches_before)[moved]
         cause = np.select(
-            [touched == _SETTINGS_CHANGED, since >= RULING_TOUCHES, since > 0],
+            [touches_before[moved] == _SETTINGS_CHANGED, since >= RULING_TOUCHES, since > 0],
             ["settings", "moderation", "ratings"],
             "borders",
         )

@@ -20,7 +20,7 @@ def explained(ratings, orders=(), settings=SETTINGS):
     ledger.apply(RATINGS, frame(ratings, settings=settings))
     if orders:
         ledger.apply(TRANSACTIONS, frame(orders, TRANSACTIONS))
-    rows = records(grade_all(ledger, settings, explain=True))
+    rows = records(grade_all(ledger, explain=True))
     return {
         service: (row, Explanation.model_validate_json(row["explanation"]))
         for (_, service), row in rows.items()

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from benchmarks import datasets
 from stream_app.codec.layouts import CATALOG, RATINGS, TRANSACTIONS
-from stream_app.engine.grading.grader import Grader
 from stream_app.engine.grading.offline import grade_all
+from stream_app.engine.state.copying import copy_ratings
 from stream_app.engine.state.ledger import Ledger
 from stream_app.settings import Settings
-from tests.events import SETTINGS, frame, rating, records
+from tests.events import SETTINGS, Grader, frame, rating, records
 from tests.shops import BLAME, LATE, PRAISE, START, deals, reviews, shops
 from workers.evaluation.attacks import STANDARD, attacked, pick_targets, shift_ratio
 
@@ -25,8 +25,8 @@ def ledger_of(ratings=(), transactions=(), catalog=(), settings=SETTINGS):
     return ledger
 
 
-def explained(ledger, category="default", settings=SETTINGS):
-    rows = records(grade_all(ledger, settings, explain=True))
+def explained(ledger, category="default"):
+    rows = records(grade_all(ledger, explain=True))
     return {
         service: row | json.loads(row.pop("explanation"))
         for (its_category, service), row in rows.items()
@@ -79,9 +79,11 @@ def test_profiles_and_verification_equal_a_recount_in_any_order(history, seed):
     standing = [e for e in {e["transaction_id"]: e for e in history}.values() if not e["retracted"]]
     results = explained(ledger)
     assert results == explained(ledger_of(ratings, standing))
-    frozen = ledger.freeze(np.ones(len(ledger.services), bool))
-    pairs = zip(ledger.users.names(frozen.user), ledger.services.names(frozen.service), strict=True)
-    verified = dict(zip(pairs, frozen.verified, strict=True))
+    snapshot = copy_ratings(ledger, np.ones(len(ledger.services), bool))
+    pairs = zip(
+        ledger.users.names(snapshot.user), ledger.services.names(snapshot.service), strict=True
+    )
+    verified = dict(zip(pairs, snapshot.verified, strict=True))
     for service in "ab":
         own = [e for e in standing if e["service_id"] == service]
         buys = Counter(e["user_id"] for e in own if e["outcome"] not in ("cancelled", "failed"))
@@ -103,8 +105,10 @@ def test_profiles_and_verification_equal_a_recount_in_any_order(history, seed):
 @pytest.mark.parametrize("method", ["ordinal", "dst"])
 def test_the_profile_leads_where_it_matches_the_labels_better(method):
     chosen = Settings(profile_method=method)
-    results = explained(ledger_of(*shops(stars_tell_trouble=False), chosen), settings=chosen)
+    results = explained(ledger_of(*shops(stars_tell_trouble=False), chosen))
     assert {row["source"] for row in results.values()} == {"profile"}
+    assert results["shop-0"]["grade"] >= 4
+    assert results["shop-78"]["grade"] <= 2
     unlabelled = [results[f"shop-{number}"]["grade"] for number in range(0, 80, 2)]
     assert np.mean(unlabelled[:10]) > np.mean(unlabelled[-10:]) + 1.5
     assert results["shop-78"]["profile"]["drivers"][0]["measure"] in (
@@ -133,7 +137,9 @@ def test_and_not_where_it_does_not(labelling, random):
 def test_without_labels_sales_grade_a_service_with_hardly_any_ratings(random):
     ratings, sales, _ = shops(stars_tell_trouble=True)
     sales += (
-        deals("sound", 60, 0, random) + deals("shady", 60, 0.7, random) + deals("new", 1, 0, random)
+        deals("sound", 60, 0, random)
+        + deals("shady", 60, 0.55, random)
+        + deals("new", 1, 0, random)
     )
     results = explained(ledger_of([*ratings, rating("friend", "shady", 5)], sales))
     assert [results[s]["source"] for s in ("sound", "shady", "new", "shop-1")] == [
@@ -285,8 +291,8 @@ def test_an_erased_or_blocked_users_transactions_count_for_nothing(ruling, ruled
 
 def test_a_category_without_ratings_is_rescored_between_retrainings(random):
     ledger = ledger_of([], *shops(stars_tell_trouble=True)[1:])
-    grader = Grader(ledger, SETTINGS)
-    grader.adopt(grader.prepare_refresh(ledger.categories)())
-    before = records(grader.prepare_rescore()())["default", "shop-0"]["grade"]
+    grader = Grader(ledger)
+    grader.refresh()
+    before = records(grader.publish())["default", "shop-0"]["grade"]
     ledger.apply(TRANSACTIONS, frame(deals("shop-0", 90, 1, random, first=60), TRANSACTIONS))
-    assert records(grader.prepare_rescore()())["default", "shop-0"]["grade"] < before
+    assert records(grader.publish())["default", "shop-0"]["grade"] < before

@@ -11,11 +11,10 @@ from hypothesis import strategies as st
 
 from benchmarks import workload
 from stream_app.codec.layouts import CATALOG, RATINGS
-from stream_app.engine.grading.grader import Grader
 from stream_app.engine.grading.offline import feed, grade_all
 from stream_app.engine.state.ledger import Ledger
 from stream_app.settings import Settings
-from tests.events import SETTINGS, frame, graded, in_turn, rating, records, standing
+from tests.events import SETTINGS, Grader, frame, graded, in_turn, rating, records, standing
 
 events = st.lists(
     st.builds(
@@ -43,7 +42,7 @@ def recount(history):
 
 
 def explained(ledger, settings):
-    graded = grade_all(ledger, settings, explain=True)
+    graded = grade_all(ledger, explain=True)
     if graded.lists is None:
         return records(graded)
     return records(replace(graded, records=graded.records.join(graded.lists, on="service")))
@@ -67,15 +66,15 @@ def test_order_batching_and_repeats_change_nothing(method, seats, history, seed)
     random, chosen = np.random.default_rng(seed), Settings(method=method)
     arriving = [history[i] for i in random.permutation(2 * len(history)) % len(history)]
     ledger = Ledger(chosen, seats)
-    grader, applied = Grader(ledger, chosen), 0
+    grader, applied = Grader(ledger), 0
     while applied < len(arriving):
         size = int(random.integers(1, 30))
         ledger.apply(RATINGS, frame(arriving[applied : applied + size]))
         applied += size
         if random.random() < 0.4:
-            grader.adopt(grader.prepare_refresh(ledger.categories)())
-        elif rescore := grader.prepare_rescore():
-            rescore()
+            grader.refresh()
+        else:
+            grader.publish()
         assert_counts_equal_a_recount(ledger, arriving[:applied])
 
     table, wanted = ledger.tables[RATINGS], standing(history)
@@ -94,75 +93,13 @@ def test_a_refresh_tracks_the_most_rated_services():
     ledger = Ledger(SETTINGS, seats=2)
     history = [rating(u, s, 4) for s, n in zip("abcd", (1, 2, 9, 8), strict=True) for u in range(n)]
     ledger.apply(RATINGS, frame(history))
-    grade_all(ledger, SETTINGS)
+    grade_all(ledger)
     tracked = np.flatnonzero(ledger.coassociation.is_tracked(np.arange(4)))
     assert ledger.services.names(tracked).to_list() == ["c", "d"]
     assert ledger.coassociation.counts(tracked).tolist() == [[0, 8], [8, 0]]
 
 
-def fitted(history):
-    ledger = Ledger(SETTINGS)
-    ledger.apply(RATINGS, frame(history))
-    grader = Grader(ledger, SETTINGS)
-    refresh = grader.prepare_refresh(ledger.categories)()
-    grader.adopt(refresh)
-    grader.prepare_rescore()()
-    return ledger, grader, records(refresh.graded)
-
-
 HISTORY = [rating(u, s, 1 + (u * s + s) % 5, time=1e9) for u in range(30) for s in range(8)]
-
-
-def test_rescoring_takes_only_touched_services_and_scores_as_a_refresh_does():
-    ledger, grader, refreshed = fitted(HISTORY)
-    assert grader.prepare_rescore() is None
-    ledger.apply(RATINGS, frame([HISTORY[3] | {"updated_at": 1.1e9}]))
-    assert records(grader.prepare_rescore()()) == {("default", "3"): refreshed["default", "3"]}
-
-
-def test_what_is_touched_during_a_refresh_is_rescored_after_it():
-    ledger, grader, _ = fitted(HISTORY)
-    refresh = grader.prepare_refresh(ledger.categories)
-    ledger.apply(RATINGS, frame([rating("new", 2, 5), rating("new", "unseen", 5)]))
-    grader.prepare_rescore()()
-    grader.adopt(refresh())
-    again = grader.prepare_rescore()().records
-    assert dict(again["service_id", "ratings"].iter_rows()) == {
-        **dict.fromkeys("01234567", 30),
-        "2": 31,
-        "unseen": 1,
-    }
-
-
-def test_a_refresh_comes_out_in_parts_that_new_ratings_do_not_wait_for():
-    ledger = Ledger(SETTINGS)
-    ledger.apply(RATINGS, frame([rating("u", s, 3) for s in range(4500)]))
-    grader = Grader(ledger, SETTINGS)
-    grader.adopt(grader.prepare_refresh(ledger.categories)())
-    ledger.apply(RATINGS, frame([rating("v", 4499, 3)]))
-    parts = []
-    while rescore := grader.prepare_rescore():
-        parts.append(dict(rescore().records["service_id", "ratings"].iter_rows()))
-    assert len(parts) == 3
-    assert parts[0]["4499"] == 2
-    assert parts[0] | parts[1] | parts[2] == {str(s): 1 + (s == 4499) for s in range(4500)}
-
-
-def test_past_the_budget_a_slightly_changed_service_shows_its_count_first(monkeypatch):
-    monkeypatch.setattr("stream_app.engine.grading.rescore_queue._BUDGET_RATINGS", 450)
-    history = [rating(u, s, 3 + u % 3, time=1e9) for u in range(200) for s in "abc"]
-    ledger, grader, before = fitted(history)
-    changes = {"a": 1, "b": 2, "c": 60}
-    new = [rating(-1 - u, s, 3, time=1e9 + 60) for s in changes for u in range(changes[s])]
-    ledger.apply(RATINGS, frame(new))
-
-    now = records(grader.prepare_rescore()())
-    recounted = {"ratings": 201, "as_of": "2001-09-09T01:47:40Z"}
-    assert now["default", "a"] == before["default", "a"] | recounted
-    assert all(now["default", s]["score"] < before["default", s]["score"] for s in "bc")
-    [later] = records(grader.prepare_rescore()()).values()
-    assert later["score"] < before["default", "a"]["score"]
-    assert grader.prepare_rescore() is None
 
 
 @pytest.mark.parametrize("first", [RATINGS, CATALOG], ids=lambda layout: f"{layout.name} first")
@@ -174,9 +111,9 @@ def test_removed_services_and_erased_users_count_nowhere(first):
     ledger.apply(RATINGS, frame([rating(7, 2, 5, time=1.5e9)]))
     others = [event for event in HISTORY if event["user_id"] != 7]
     shown = [event for event in others if event["service_id"] != 1]
-    assert records(grade_all(ledger, SETTINGS)) == graded(shown)
+    assert records(grade_all(ledger)) == graded(shown)
     ledger.apply(CATALOG, frame([rulings[0] | {"retracted": True}], CATALOG))
-    assert records(grade_all(ledger, SETTINGS)) == graded(others)
+    assert records(grade_all(ledger)) == graded(others)
 
 
 def test_200_000_services_and_a_user_with_50_000_ratings_take_memory_like_any_ratings():
@@ -189,7 +126,7 @@ def test_200_000_services_and_a_user_with_50_000_ratings_take_memory_like_any_ra
     tracemalloc.start()
     ledger = Ledger(SETTINGS)
     feed(ledger, RATINGS, history)
-    results = grade_all(ledger, SETTINGS, explain=True).records
+    results = grade_all(ledger, explain=True).records
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert (len(results), results["ratings"].sum()) == (200_000, len(history))

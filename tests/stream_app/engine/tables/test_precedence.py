@@ -89,8 +89,8 @@ def test_orders_and_rulings_follow_the_same_rules():
         assert table.events(np.arange(1))["outcome"].item() == outcomes[-1]
     hide = {"type": "remove_service", "service_id": "s", "time": T}
     events = frame([hide | {"updated_at": T + 60}, hide | {"retracted": True}], CATALOG)
-    assert ledger_of(events[:1], layout=CATALOG).removed
-    assert not ledger_of(events[:1], events[1:], layout=CATALOG).removed
+    assert ledger_of(events[:1], layout=CATALOG).moderation.removed
+    assert not ledger_of(events[:1], events[1:], layout=CATALOG).moderation.removed
 
 
 def test_only_events_that_lose_to_an_earlier_one_are_counted():

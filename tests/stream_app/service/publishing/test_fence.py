@@ -2,9 +2,9 @@ import asyncio
 
 import numpy as np
 from redis.asyncio import Redis
+from stream_app.engine.grading.grader import Grader
 
 from stream_app.codec.layouts import RATINGS
-from stream_app.engine.grading.grader import Grader
 from stream_app.engine.state.ledger import Ledger
 from stream_app.kafka.topics import Topology
 from stream_app.service.publishing.fence import Command, Fence

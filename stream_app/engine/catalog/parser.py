@@ -1,0 +1,44 @@
+"""Parse catalog events once, for the labels, the descriptions and the moderation alike."""
+
+import json
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from stream_app.engine.tables.interning import Ids
+from workers.arrays import Ints
+
+
+class Entry(NamedTuple):
+    """An entry is a catalog event that stands, with its ids as codes. -1 means that it has none."""
+
+    type: str
+    category: int
+    user: int
+    service: int
+    is_retracted: bool
+    fields: dict[str, Any]
+    """A retraction has only those of its key."""
+    encoded: str
+    """The same fields as JSON."""
+
+
+def parse(events: pl.DataFrame, categories: Ints, users: Ids, services: Ids) -> list[Entry]:
+    encoded = events["body"].to_list()
+    bodies = [json.loads(body) for body in encoded]
+
+    def codes(ids: Ids, field: str) -> list[int]:
+        names = pl.Series([body.get(field) for body in bodies], dtype=pl.String)
+        return list(ids.intern(categories, names).tolist())
+
+    rows = zip(
+        [body["type"] for body in bodies],
+        categories.tolist(),
+        codes(users, "user_id"),
+        codes(services, "service_id"),
+        events["retracted"].to_list(),
+        bodies,
+        encoded,
+        strict=True,
+    )
+    return list(map(Entry._make, rows))

@@ -1,0 +1,40 @@
+"""Tell the time, and let a loop sleep until something happens or a deadline comes."""
+
+import asyncio
+import contextlib
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+Clock = Callable[[], float]
+"""It returns seconds, like `time.monotonic`. Tests pass one that they set themselves."""
+NEVER = math.inf
+
+
+class Wakeup(asyncio.Event):
+    """Setting this tells one of the worker's loops that it may have work."""
+
+    async def wait_until(self, deadline: float) -> None:
+        """Return once it is set, or at the deadline by `time.monotonic`."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(None if deadline == NEVER else deadline - time.monotonic()):
+                await self.wait()
+
+
+@dataclass(frozen=True)
+class Wakeups:
+    """This holds the events that drive the worker's loops."""
+
+    events: Wakeup = field(default_factory=Wakeup)
+    """Events have been applied, or results have come."""
+    results: Wakeup = field(default_factory=Wakeup)
+    """A refresh has results, which must not wait for more events to gather."""
+    jobs: Wakeup = field(default_factory=Wakeup)
+    """A job may have become due, or its lane free."""
+    lists: Wakeup = field(default_factory=Wakeup)
+    """Users' lists, or the receipt of an erasure, may be due."""
+
+    def announce_results(self) -> None:
+        self.results.set()
+        self.events.set()

@@ -1,0 +1,172 @@
+"""Lead one partition's data from its ledger, through the jobs, to Redis.
+
+The worker's loops call three methods here: `start_jobs`, `publish_grades` and `publish_lists`.
+"""
+
+import asyncio
+import time
+from functools import partial
+
+from reputed.connections import REDIS_ERRORS
+from reputed.errors import ReputedError
+from stream_app.engine.grading.rescore_queue import QueuedRefresh, RescoreQueue
+from stream_app.engine.grading.rescoring import CurrentModels, rescore
+from stream_app.kafka.topics import extents
+from stream_app.service.context import Context
+from stream_app.service.failures import Failures
+from stream_app.service.jobs.executor import Executor
+from stream_app.service.jobs.fits import Fits
+from stream_app.service.jobs.lanes import Lanes, Runs
+from stream_app.service.jobs.refreshes import Refreshes
+from stream_app.service.jobs.schedule import Plan, Schedule
+from stream_app.service.lifecycle import Lifecycle
+from stream_app.service.pace import Pace
+from stream_app.service.partition import Partition
+from stream_app.service.publishing.catalog import catalog_writes, mark_whole_catalog
+from stream_app.service.publishing.claims import Claims
+from stream_app.service.publishing.erasure_receipts import ErasureReceipts
+from stream_app.service.publishing.fence import Fence
+from stream_app.service.publishing.horizon import Horizon
+from stream_app.service.publishing.publisher import Publisher
+from stream_app.service.publishing.recommendations import ListPublisher
+from stream_app.service.publishing.writer import Writer
+
+
+class Pipeline:
+    """This connects the parts that serve one partition, and passes each one's results on."""
+
+    def __init__(
+        self, partition: Partition, context: Context, executor: Executor, lanes: Lanes
+    ) -> None:
+        ledger = partition.ledger
+        clock = context.clock
+        self._context = context
+        self.partition = partition
+        self.lifecycle = Lifecycle(ledger)
+        self.failures = Failures(ledger.category_names, context.counters)
+
+        self.schedule = Schedule(ledger, self.lifecycle, partition.backfill, clock)
+        self.runs = Runs(lanes, context.wakeups.jobs)
+        self._models = CurrentModels(ledger)
+        self._refreshes = Refreshes(
+            context, executor, partition, self.schedule, self._models, self.failures
+        )
+        self._fits = Fits(context, executor, ledger, self.schedule.fits, self.failures)
+        self._queue = RescoreQueue(ledger)
+        self._publishing: dict[QueuedRefresh, Plan] = {}
+
+        fence = Fence(context.redis, context.settings, context.topology)
+        ask_kafka = partial(extents, context.settings, [partition.number])
+        self.horizon = Horizon(partition.number, ask_kafka, clock)
+        self.claims = Claims(ledger, self.lifecycle, fence, self.horizon, clock)
+        self._writer = Writer(context, ledger, self.claims, fence)
+        self._publisher = Publisher(context, partition, self.lifecycle, self.claims, self._writer)
+        self._lists = ListPublisher(ledger, self.lifecycle, self._writer)
+        self._receipts = ErasureReceipts(
+            context, partition, self.lifecycle, self.claims, self.schedule, self._lists
+        )
+
+    @property
+    def has_results(self) -> bool:
+        """Whether some of a refresh waits to be published."""
+        return bool(self._refreshes.results or self._publishing)
+
+    @property
+    def publish_at(self) -> float:
+        """When `publish_grades` has work even if no event comes."""
+        return min(self._writer.beat_at, self.claims.check_at)
+
+    def start_jobs(self, pace: Pace) -> float:
+        """Start the refreshes and fits that are due, and return when to ask again at the latest."""
+        fitting = self._fits.unfinished | self._lists.relisting
+        unfitted = self._models.unfitted()
+        plans, ask_at = self.schedule.start_due(self.runs.lanes, pace, unfitted, fitting)
+        for plan in plans:
+            self.runs.start(plan.lane, self._refreshes.run(plan))
+        return min(ask_at, self._fits.start_due(self.runs))
+
+    async def publish_grades(self, can_receive: bool) -> bool:
+        """Take one turn, and say whether there was work.
+
+        The heartbeat says that grades are current, so it stops unless we `can_receive` events.
+        """
+        try:
+            await self._begin_refreshes()
+            had_work = await self._publish_batch()
+            self._end_refreshes()
+            if can_receive:
+                await self._publisher.beat()
+                await self.claims.check(self.partition.offsets)
+        except (*REDIS_ERRORS, ReputedError):
+            raise
+        except Exception as error:
+            self._start_over(error)
+            return False
+        return had_work
+
+    async def publish_lists(self, only_urgent: bool) -> bool:
+        """Take one turn with users' lists, the catalog and erasures. Say whether there was work."""
+        ledger = self.partition.ledger
+        offsets = dict(self.partition.offsets)
+        if fresh := sorted(self.claims.fresh):
+            self.claims.fresh.clear()
+            with self.claims.given_up_on_error(fresh):
+                await self._lists.start_over(fresh, offsets)
+                await mark_whole_catalog(ledger, self._writer, fresh, offsets)
+        self._lists.adopt(self._fits.take_results())
+        catalog = list(catalog_writes(ledger, self.lifecycle.ours))
+        await self._writer.write_in_trips(catalog, offsets)
+        had_lists = await self._lists.publish(offsets, only_urgent)
+        await self._receipts.update()
+        return had_lists or bool(catalog)
+
+    async def _begin_refreshes(self) -> None:
+        while self._refreshes.results:
+            plan, refresh = self._refreshes.results.popleft()
+            queued = self._queue.add_refresh(refresh)
+            self._publishing[queued] = plan
+            self._models.adopt(plan.categories, refresh)
+            offsets = dict(self.partition.offsets)
+            regraded = await self._publisher.begin(refresh, plan.categories, plan.loaded, offsets)
+            queued.put_first(regraded)
+
+    async def _publish_batch(self) -> bool:
+        offsets = dict(self.partition.offsets)
+        stamps = self.partition.take_stamps()
+        batch = self._queue.next_batch(self._models.can_rescore())
+        if batch:
+            request = self._models.request_rescoring(batch.to_rescore)
+            rescored = await asyncio.to_thread(rescore, request)
+            grades = await asyncio.to_thread(self._queue.finish, batch, rescored)
+            # The next refresh makes up for it.
+            self.schedule.refreshes.fail(grades.failures)
+            self.failures.note("rescore", grades.failures)
+            self._lists.recommenders.note(grades)
+            await self._publisher.publish(grades, offsets)
+        for stamp, events in stamps.items():
+            self._context.counters.note_delay(time.time() - stamp / 1000, events)
+        return batch is not None
+
+    def _end_refreshes(self) -> None:
+        for queued, plan in list(self._publishing.items()):
+            if len(queued.services):
+                continue
+            self._fits.add(plan.refit, queued.refresh)
+            self._queue.remove(queued)
+            del self._publishing[queued]
+            refreshed, retrained = self.schedule.finish(plan)
+            for job in ("refresh", "rescore", "publish"):
+                self.failures.clear(job, refreshed)
+            self.failures.clear("retrain", retrained)
+
+    def _start_over(self, error: Exception) -> None:
+        """After an error of our own, what Redis lacks is unknown, so all is claimed afresh."""
+        affected = set(self.claims.held)
+        self.claims.give_up(affected)
+        for queued, plan in self._publishing.items():
+            affected.update(plan.categories)
+            self._queue.remove(queued)
+            self.schedule.abandon(plan)
+        self._publishing.clear()
+        self.schedule.refreshes.fail(affected)
+        self.failures.note("publish", dict.fromkeys(affected, error))
