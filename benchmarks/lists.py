@@ -1,4 +1,4 @@
-"""Lists as `reputed recommend` makes them, with its defence and grades, for numbered data."""
+"""Make lists of recommendations for numbered data, the way that `reputed recommend` does."""
 
 import numpy as np
 import polars as pl
@@ -29,7 +29,7 @@ def frame_of(histories: Histories) -> pl.DataFrame:
 
 
 def product_lists(histories: Histories, catalog: list[bytes], **settings) -> np.ndarray:
-    """Users by ten services."""
+    """Return a row of ten recommended services for each user, padded with -1."""
     chosen = Settings(**settings)
     ledger = Ledger(chosen)
     ledger.apply(RATINGS, frame_of(histories))
@@ -45,9 +45,13 @@ def product_lists(histories: Histories, catalog: list[bytes], **settings) -> np.
 
 
 def pushed(own: Histories, target: int, burst: bool, random) -> Histories:
-    """With 100 more accounts, which rate the target five and twenty popular services as their real
-    raters do, within two days at the end or spread over the whole time."""
-    popular, day = np.argsort(-own.raters)[:50], 86_400_000_000
+    """Add 100 accounts that give the target five stars.
+
+    As camouflage, each also rates twenty popular services as their real raters do. A burst falls
+    in the last two days. Otherwise the accounts are spread over the whole time.
+    """
+    popular = np.argsort(-own.raters)[:50]
+    day = 86_400_000_000
     first = own.time.max() - 2 * day if burst else own.time.min()
     columns = [(own.user, own.service, own.unit, own.time)]
     for account in range(own.users, own.users + 100):

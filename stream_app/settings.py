@@ -1,4 +1,4 @@
-"""Settings: flags first, then `REPUTED_*` variables, then `reputed.toml`."""
+"""Load the settings from flags first, then `REPUTED_*` variables, then `reputed.toml`."""
 
 import hashlib
 import json
@@ -7,7 +7,7 @@ import re
 import tomllib
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -31,6 +31,7 @@ from reputed.names import (
     redis_address,
 )
 from reputed.security import KafkaSecurity, Mechanism
+from workers.method_names import GradingMethod, ProfileMethod, RecommenderMethod, TextMethod
 
 SETTINGS_FILE = "reputed.toml"
 # Raise it when a release grades differently, so that the changes have the cause `settings`.
@@ -39,6 +40,8 @@ _SECRETS = {"redis", "state", "kafka_password", "read_keys", "write_keys", "admi
 
 
 class Scale(NamedTuple):
+    """A scale gives the lowest and the highest score that a rating may have."""
+
     low: float
     high: float
 
@@ -91,10 +94,17 @@ def _keys(value: Any) -> list[str]:
 
 Keys = Annotated[tuple[SecretStr, ...], NoDecode, BeforeValidator(_keys)]
 ScaleSetting = Annotated[Scale, NoDecode, BeforeValidator(parse_scale)]
-Method = Literal["consensus", "smst", "average", "bayesian", "sum", "beta"]
+
+
+def _choices(literal: object) -> str:
+    """Spell out a Literal's values for a help text, as in "a, b or c"."""
+    *others, last = get_args(literal)
+    return f"{', '.join(others)} or {last}"
 
 
 class Settings(BaseSettings):
+    """The settings configure every command. A field's description is the help text of its flag."""
+
     model_config = SettingsConfigDict(
         env_prefix="REPUTED_",
         toml_file=SETTINGS_FILE,
@@ -115,8 +125,9 @@ class Settings(BaseSettings):
     """The SASL user, or the OAuth client's id."""
     kafka_password: SecretStr | None = None
     """The SASL password. Others can see a flag, so prefer REPUTED_KAFKA_PASSWORD."""
-    kafka_mechanism: Annotated[Mechanism, BeforeValidator(lambda v: str(v).upper())] = "PLAIN"
-    """The SASL mechanism: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER."""
+    kafka_mechanism: Annotated[Mechanism, BeforeValidator(lambda v: str(v).upper())] = Field(
+        default="PLAIN", description=f"The SASL mechanism: {_choices(Mechanism)}."
+    )
     kafka_token_url: Annotated[str, Field(pattern=r"^https?://")] | None = None
     """For OAUTHBEARER: the token endpoint, at which the user and the password log in."""
     kafka_scope: str | None = None
@@ -134,22 +145,27 @@ class Settings(BaseSettings):
     )
     """Where all workers keep their checkpoints: a directory, or s3://BUCKET/PREFIX."""
 
-    method: Method = "consensus"
-    """How to grade: consensus, smst, average, bayesian, sum or beta."""
+    method: GradingMethod = Field(
+        default="consensus", description=f"How to grade: {_choices(GradingMethod)}."
+    )
     scale: ScaleSetting = Scale(1, 5)
     """The lowest and highest score, as LOW:HIGH. Workers remember it, and senders ask them."""
     scales: dict[str, ScaleSetting] = {}
     """Scales for single categories, by name."""
 
-    profile_method: Literal["ordinal", "dst"] = "ordinal"
-    """How to grade from transactions and labels: ordinal or dst."""
-    text_method: Literal["default", "tl-svm"] = "default"
-    """How to read review texts: default or tl-svm."""
+    profile_method: ProfileMethod = Field(
+        default="ordinal",
+        description=f"How to grade from transactions and labels: {_choices(ProfileMethod)}.",
+    )
+    text_method: TextMethod = Field(
+        default="default", description=f"How to read review texts: {_choices(TextMethod)}."
+    )
     embeddings: Annotated[str, AfterValidator(_installed)] | None = None
     """A sentence-transformers model to read review texts with, in place of n-grams."""
 
-    recommender: Literal["default", "paper"] = "default"
-    """How to recommend: default or paper."""
+    recommender: RecommenderMethod = Field(
+        default="default", description=f"How to recommend: {_choices(RecommenderMethod)}."
+    )
     top: Annotated[int, Field(ge=0, le=1_000)] = 10
     """The length of a list of recommendations. With 0, a worker publishes nothing about users."""
 
@@ -178,7 +194,7 @@ class Settings(BaseSettings):
     admin_keys: Keys = ()
     """API keys that may do everything."""
     log_format: Literal["text", "json"] | None = None
-    """Of a worker and the API. Unset means text on a terminal, and otherwise json."""
+    """The log format of a worker or the API. Unset means text on a terminal, otherwise json."""
 
     @classmethod
     def settings_customise_sources(
@@ -234,22 +250,22 @@ class Settings(BaseSettings):
         )
 
     def kafka_options(self, asynchronous: bool = False) -> dict[str, Any]:
-        """For any client of kafka-python or, if `asynchronous`, of aiokafka."""
+        """Return the options for a client of kafka-python or, if `asynchronous`, of aiokafka."""
         security = self.kafka_security.options(asynchronous)
         return {"bootstrap_servers": self.kafka.split(","), **security}
 
     def as_variables(self) -> dict[str, str]:
         """The environment that gives a child process these settings."""
-        given = {
-            name: v for name, v in self if v is not None and (name != "scale" or self.has_scale)
-        }
+        given = {name: value for name, value in self if value is not None}
+        if not self.has_scale:
+            del given["scale"]
         return {f"REPUTED_{name.upper()}": _spelled(value) for name, value in given.items()}
 
     def scale_of(self, category: str) -> Scale:
         return self.scales.get(category, self.scale)
 
     def fingerprint(self, category: str) -> str:
-        """Equal for two workers exactly when they are set to grade the category alike."""
+        """Return a digest that two workers share only if they grade the category alike."""
         return _digest(self._grading_digest(category), _GRADING_REVISION)
 
     def _grading_digest(self, category: str) -> str:
@@ -258,7 +274,7 @@ class Settings(BaseSettings):
 
     @property
     def shared_fingerprint(self) -> str:
-        """Of all that the workers of a namespace must agree on. Their releases may differ."""
+        """A digest of the settings that a namespace's workers must share, in any release."""
         scales = sorted((name, str(scale)) for name, scale in self.scales.items())
         return _digest(self._grading_digest(""), scales, self.recommender, self.top)
 

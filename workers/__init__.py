@@ -1,1 +1,1 @@
-"""The periodic computations. Arrays in, arrays out, no I/O."""
+"""Compute grades, weights and recommendations from arrays, with no I/O."""

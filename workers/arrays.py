@@ -1,4 +1,4 @@
-"""Array types, the numba decorators, threads, and sorting by small whole numbers."""
+"""Provide the array types, numba decorators and counting sort that all the methods share."""
 
 import contextlib
 from collections.abc import Callable, Sequence
@@ -16,7 +16,8 @@ Ints = NDArray[Any]
 Flags = NDArray[Any]
 Bytes = NDArray[Any]
 
-_CORES, _MOST_THREADS = numba.config.NUMBA_DEFAULT_NUM_THREADS, 8
+_CORES = numba.config.NUMBA_DEFAULT_NUM_THREADS
+_MOST_THREADS = 8
 _Part = TypeVar("_Part")
 _Result = TypeVar("_Result")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -32,22 +33,22 @@ def kernel(function: _Function, **options: Any) -> _Function:
 
 
 def bare_kernel(function: _Function) -> _Function:
-    """A kernel that makes no arrays, and so can pass them about without counting references."""
+    """Compile a kernel that makes no arrays, and so can pass them on without reference counts."""
     return kernel(function, _nrt=False, forceinline=True)
 
 
 def vector_kernel(function: _Function) -> _Function:
-    """A kernel whose sums may be reordered, so that the processor can add several at once."""
+    """Compile a kernel whose sums may be reordered, so the processor can add several at once."""
     return kernel(function, fastmath={"reassoc", "nsz"})
 
 
 def formula(function: _Function) -> _Function:
-    """A function of numbers or arrays that both kernels and plain Python can call."""
+    """Let both kernels and plain Python call a function of numbers or arrays."""
     return cast(_Function, register_jitable(function))
 
 
 def on_all_cores(job: Callable[[_Part], _Result], parts: Sequence[_Part]) -> list[_Result]:
-    """For work that is mostly in kernels."""
+    """Run the job on each part in threads. This pays only where kernels release the GIL."""
     if len(parts) == 1:
         return [job(parts[0])]
     with ThreadPoolExecutor(min(_CORES, _MOST_THREADS)) as threads:
@@ -95,5 +96,5 @@ def ramp(value: Any, start: float, end: float) -> Any:
 
 
 def spread(rows: Ints, most: int) -> Ints:
-    """At most so many of the rows, evenly spaced."""
+    """Return at most `most` of the rows, evenly spaced."""
     return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]

@@ -1,4 +1,4 @@
-"""The frozen view of a category's ratings that every grading method reads."""
+"""Hold a category's ratings as the read-only columns that every grading method takes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,10 @@ BLOCKED, TRUSTED = -1, 1
 
 @dataclass(frozen=True)
 class Ratings:
-    """One rating a row, ordered by service and then by day. Every service has at least one."""
+    """These columns hold one category's ratings, one to a row, ordered by service and then by day.
+
+    Every service has at least one rating.
+    """
 
     starts: Ints
     """Service `s` has the rows from `starts[s]` up to `starts[s + 1]`."""
@@ -27,7 +30,7 @@ class Ratings:
     bad_order: Flags
     """Whether the user has a failed, refunded or disputed order with the service."""
     ruling: Ints
-    """An operator's: `BLOCKED`, `TRUSTED` or 0."""
+    """A moderator's ruling on the rating: `BLOCKED`, `TRUSTED`, or 0 for none."""
     scale: tuple[float, float]
 
     @classmethod
@@ -42,7 +45,7 @@ class Ratings:
         scale: tuple[float, float] = (1, 5),
         bad_order: ArrayLike = False,
     ) -> Self:
-        """From columns in any order. Users and services are numbered in the order of their ids."""
+        """Build from unsorted columns. Users and services are numbered in order of their ids."""
         user_ids, user = np.unique(users, return_inverse=True)
         service_ids, service = np.unique(services, return_inverse=True)
         day = np.broadcast_to(np.asarray(days, np.int32), user.shape)
@@ -105,7 +108,7 @@ class Ratings:
         return sums
 
     def sums_before(self, values: Floats, ends: Ints) -> Floats:
-        """`ends` has some rows for each service. Sum its values up to each of them."""
+        """Sum each service's values up to each row that `ends` lists for that service."""
         return _sums_before(values, self.starts, ends)
 
 
@@ -125,9 +128,11 @@ def _levels(unit: Floats, count: int) -> Ints:
 def _sums_before(values: Floats, starts: Ints, ends: Ints) -> Floats:
     sums = np.empty(ends.shape)
     for service in range(len(ends)):
-        total, row = 0.0, starts[service]
+        total = 0.0
+        row = starts[service]
         for point in range(ends.shape[1]):
             while row < ends[service, point]:
-                total, row = total + values[row], row + 1
+                total += values[row]
+                row += 1
             sums[service, point] = total
     return sums

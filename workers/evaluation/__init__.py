@@ -1,1 +1,1 @@
-"""Simulated marketplaces, attacks, and the measures that compare the methods."""
+"""Compare the methods on real or simulated ratings, with and without attacks."""

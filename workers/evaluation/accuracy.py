@@ -1,4 +1,4 @@
-"""How good a method's grades are on honest ratings."""
+"""Measure how well a method's grades and scores fit honest ratings that it has not seen."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ HELD_OUT_SHARE = 0.3
 
 @dataclass(frozen=True)
 class HeldOut:
+    """These figures say how well a method's grades and scores agree with held-out ratings."""
+
     ari_star: float
     pair_accuracy: float
 
@@ -28,7 +30,8 @@ def held_out(sample: Sample, method: Method, seed: int = 0) -> HeldOut:
     rest = sample[hidden & np.isin(sample.service, seen.services)]
     if not len(rest):
         return HeldOut(np.nan, np.nan)
-    scores, slots = method(seen.ratings), np.searchsorted(seen.services, rest.services)
+    scores = method(seen.ratings)
+    slots = np.searchsorted(seen.services, rest.services)
     return HeldOut(
         ari_star(rest.ratings, scores.grade[slots]),
         pair_accuracy(rest.ratings, scores.score[slots]),

@@ -1,4 +1,4 @@
-"""How well grades and scores agree with the raters themselves."""
+"""Measure how well grades and scores agree with the raters themselves."""
 
 import numpy as np
 
@@ -14,7 +14,8 @@ def ari_star(ratings: Ratings, grade: Ints) -> float:
     level = np.unique(ratings.score, return_inverse=True)[1]
     given = grade[ratings.service]
     total = _pairs_per_user(ratings)
-    by_score, by_grade = _pairs_per_user(ratings, level), _pairs_per_user(ratings, given)
+    by_score = _pairs_per_user(ratings, level)
+    by_grade = _pairs_per_user(ratings, given)
     chance = by_score * by_grade / np.maximum(total, 1)
     room = (by_score + by_grade) / 2 - chance
     defined = room > 0
@@ -24,9 +25,12 @@ def ari_star(ratings: Ratings, grade: Ints) -> float:
 
 def _pairs_per_user(ratings: Ratings, *labels: Ints) -> Floats:
     """How many pairs of each user's ratings agree on all the labels."""
-    key, width = ratings.user.astype(np.int64), 1
+    key = ratings.user.astype(np.int64)
+    width = 1
     for label in labels:
-        key, width = key * (int(label.max()) + 1) + label, width * (int(label.max()) + 1)
+        values = int(label.max()) + 1
+        key = key * values + label
+        width *= values
     cells, sizes = np.unique(key, return_counts=True)
     return np.bincount(cells // width, sizes * (sizes - 1) / 2, ratings.users)
 
@@ -51,8 +55,7 @@ def _pair_accuracy(starts: Ints, given: Floats, predicted: Floats) -> Floats:
             for j in range(starts[user], i):
                 if given[i] != given[j]:
                     pairs += 1
-                    right += (
-                        1 + np.sign((given[i] - given[j]) * (predicted[i] - predicted[j]))
-                    ) / 2
+                    agreement = np.sign((given[i] - given[j]) * (predicted[i] - predicted[j]))
+                    right += (1 + agreement) / 2
         accuracy[user] = right / pairs
     return accuracy

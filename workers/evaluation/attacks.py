@@ -1,4 +1,4 @@
-"""Attacks on a sample of ratings, and how far they move a method's scores.
+"""Simulate attacks on a sample of ratings, and measure how far they move a method's scores.
 
 An attack pushes the weaker half of its targets up and the better half down. Its size is a share of
 each target's honest ratings.
@@ -20,6 +20,8 @@ _POPULAR = 50
 
 @dataclass(frozen=True)
 class Attack:
+    """An attack describes who plants ratings, when, and how extreme their scores are."""
+
     accounts: Literal["fresh", "camouflaged", "mimic", "established", "bribed"]
     """Fresh accounts rate only the target. Camouflaged ones also rate twenty popular services
     plausibly. Mimics have histories as long as honest raters'. Established ones are real users who
@@ -61,6 +63,8 @@ FURTHER = {
 
 @dataclass(frozen=True)
 class Targets:
+    """The targets are the services to attack, each with the direction in which it is pushed."""
+
     services: Ints
     upward: Flags
 
@@ -80,7 +84,10 @@ def pick_targets(
 def attacked(
     sample: Sample, targets: Targets, attack: Attack, size: float, random: np.random.Generator
 ) -> Sample:
-    picked, days, users, upward = [], [], [], []
+    picked = []
+    days = []
+    users = []
+    upward = []
     for service, up in zip(targets.services, targets.upward, strict=True):
         rows = np.flatnonzero(sample.service == service)
         count = max(1, round(size * len(rows)))
@@ -91,7 +98,8 @@ def attacked(
         upward.append(np.full(count, up))
         if attack.accounts == "established":
             users.append(established_users(sample, service, count, random))
-    rows, up = np.concatenate(picked), np.concatenate(upward)
+    rows = np.concatenate(picked)
+    up = np.concatenate(upward)
     low, high = sample.scale
     inward = _step(sample) * (random.random(len(rows)) < attack.softness)
     fakes = replace(sample[rows], score=np.where(up, high - inward, low + inward))
@@ -112,13 +120,14 @@ def established_users(
     """Users with a history who have not rated the service. Some repeat if there are too few."""
     history = np.bincount(sample.user)
     free = history >= min(3, history.max())
-    if len(others := np.setdiff1d(np.flatnonzero(free), sample.user[sample.service == service])):
+    others = np.setdiff1d(np.flatnonzero(free), sample.user[sample.service == service])
+    if len(others):
         return random.choice(others, count, replace=count > len(others))
     return random.choice(np.flatnonzero(free), count)
 
 
 def shift_ratio(ours: Floats, average: Floats) -> float:
-    """From each target's shift. A shift the wrong way counts against us as well."""
+    """Divide our mean shift of the targets by the average's. A shift the wrong way counts too."""
     moved = np.abs(average).mean()
     return float(np.abs(ours).mean() / moved) if moved else np.nan
 

@@ -19,13 +19,14 @@ CUTS = (0.6, 0.8)
 _NEXT_SHARE = 0.2
 # The time-decayed average halves a rating's weight in this share of the time that the past spans.
 _HALF_LIFE_SHARE = 0.25
-_RESAMPLES, _INTERVAL = 400, (0.025, 0.975)
+_RESAMPLES = 400
+_INTERVAL = (0.025, 0.975)
 # With fewer services than this, resampling them says nothing.
 LEAST_SERVICES = 10
 
 
 def average(ratings: Ratings, added: float = 0, weight: Floats | float = 1.0) -> Floats:
-    """With so many more ratings at the category's mean."""
+    """Return each service's average, with `added` more ratings at the category's mean."""
     weight = np.broadcast_to(weight, len(ratings))
     total = ratings.sum_by_service(weight * ratings.score) + added * ratings.score.mean()
     averages: Floats = total / (ratings.sum_by_service(weight) + added)
@@ -33,7 +34,7 @@ def average(ratings: Ratings, added: float = 0, weight: Floats | float = 1.0) ->
 
 
 def _time_decayed(ratings: Ratings) -> Floats:
-    """It is shrunk like the Bayesian average, or it would be too easy to beat."""
+    """Return a time-decayed average, shrunk like the Bayesian one so that it is a fair rival."""
     age = ratings.day.max() - ratings.day[ratings.day > 0].min(initial=ratings.day.max())
     weight = 0.5 ** ((ratings.day.max() - ratings.day) / max(_HALF_LIFE_SHARE * age, 1))
     return average(ratings, BAYESIAN_RATINGS, weight)
@@ -47,14 +48,14 @@ RIVALS: dict[str, Callable[[Ratings], Floats]] = {
 
 
 class Split(NamedTuple):
-    """Some ratings to grade, and later ones of the same services."""
+    """A split holds some ratings to grade, and later ones of the same services to predict."""
 
     past: Sample
     later: Sample
 
     @classmethod
     def at(cls, sample: Sample, order: Floats, share: float) -> Self:
-        """`order` is each rating's day, or another number to sort by. An undated one is past."""
+        """Cut at a share of `order`, which is usually each rating's day. Undated ones are past."""
         cut, end = np.quantile(order[order > 0], [share, min(share + _NEXT_SHARE, 1)])
         past = sample[order <= cut]
         is_next = (order > cut) & (order <= end)
@@ -76,7 +77,7 @@ class Split(NamedTuple):
 
 
 class Interval(NamedTuple):
-    """A figure, and the range that holds it in 95% of resamplings of the services."""
+    """An interval gives a figure, and the range that holds it in 95% of resamplings of services."""
 
     value: float
     low: float
@@ -85,7 +86,7 @@ class Interval(NamedTuple):
 
 @dataclass(frozen=True)
 class Backtest:
-    """How well each method predicted, over all the cuts together."""
+    """A backtest says how well each method predicted later ratings, over all the cuts together."""
 
     by_time: bool
     """False where the ratings have too few days, and random ones stood in for later ones."""
@@ -97,21 +98,26 @@ class Backtest:
     lead: dict[str, Interval]
     """Our R², less each rival's."""
     grades: Ints
+    """For each predicted rating, the grade that its service had before it."""
     scores: Floats
-    """Both for each predicted rating: its service's grade before it, and what it said."""
+    """The score of each predicted rating."""
 
     @classmethod
     def of(cls, sample: Sample, seed: int = 0) -> Self | None:
-        """None where no rating can be predicted, or the category's mean predicts all exactly."""
+        """Run the backtest. Return None if nothing can be predicted, or the mean predicts all."""
         random = np.random.default_rng(seed)
         splits = list(_splits(sample, sample.day)) if sample.day.any() else []
-        if not (by_time := bool(splits)):
+        by_time = bool(splits)
+        if not by_time:
             splits = list(_splits(sample, 1 + random.random(len(sample))))
         if not splits:
             return None
-        errors, grades, discounted = [], [], 0.0
+        errors = []
+        grades = []
+        discounted = 0.0
         for split in splits:
-            ours, past = grade(split.past.ratings), split.past.ratings
+            ours = grade(split.past.ratings)
+            past = split.past.ratings
             scores = [past.score.mean(), ours.score, *(rival(past) for rival in RIVALS.values())]
             errors.append(np.array([split.errors(score) for score in scores]))
             discounted = ours.discounted.sum() / len(past)
@@ -135,11 +141,12 @@ class Backtest:
 
 
 def _splits(sample: Sample, order: Floats) -> Iterator[Split]:
-    return (split for cut in CUTS if len((split := Split.at(sample, order, cut)).later))
+    splits = (Split.at(sample, order, cut) for cut in CUTS)
+    return (split for split in splits if len(split.later))
 
 
 def _resampled_fits(errors: Floats, random: np.random.Generator) -> Floats:
-    """Each method's R², from its errors by service after the mean's: as it is, then resampled."""
+    """Return each method's R² and its resamplings. `errors` is by service, the mean's row first."""
     services = errors.shape[1]
     draws = (random.integers(0, services, services) for _ in range(_RESAMPLES))
     totals = np.array([errors.sum(axis=1), *(errors[:, draw].sum(axis=1) for draw in draws)]).T

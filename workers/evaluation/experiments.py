@@ -1,4 +1,4 @@
-"""Every method on one sample: accuracy, attacks, and the consensus paper's experiments."""
+"""Run every grading method on one sample: accuracy, attacks and the consensus paper's tests."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -13,8 +13,9 @@ from workers.evaluation.accuracy import held_out
 from workers.evaluation.agreement import ari_star
 from workers.evaluation.attacks import Attack, Targets
 from workers.evaluation.sample import Sample
-from workers.grading.methods import METHODS, Name, grade
+from workers.grading.methods import METHODS, grade
 from workers.grading.model import TooLargeError
+from workers.method_names import GradingMethod
 
 BACKTEST = "Prediction of later ratings, with 95% intervals"
 BY_GRADE = "What later ratings said, by the grade before them"
@@ -40,6 +41,8 @@ _PAPER_TRIALS = 5
 
 
 class Measure(NamedTuple):
+    """A measure is one method's figure for one case of an experiment."""
+
     experiment: str
     case: str
     method: str
@@ -61,7 +64,7 @@ def plan(sample: Sample, seed: int) -> list[Step]:
     return [*on_honest, *steps, partial(paper_experiments, sample, seed)]
 
 
-def accuracy(sample: Sample, method: Name, seed: int) -> Iterator[Measure]:
+def accuracy(sample: Sample, method: GradingMethod, seed: int) -> Iterator[Measure]:
     try:
         fitted = ari_star(sample.ratings, grade(sample.ratings, method).grade)
         unseen = held_out(sample, partial(grade, method=method), seed)
@@ -74,7 +77,11 @@ def accuracy(sample: Sample, method: Name, seed: int) -> Iterator[Measure]:
 
 
 def under_attack(
-    sample: Sample, method: Name, kinds: Mapping[str, Attack], sizes: Iterable[float], seed: int
+    sample: Sample,
+    method: GradingMethod,
+    kinds: Mapping[str, Attack],
+    sizes: Iterable[float],
+    seed: int,
 ) -> Iterator[Measure]:
     # Where few services are as well rated as a target should be, the best rated stand in.
     least = min(attacks.LEAST_RATINGS, int(np.sort(sample.ratings.counts)[-10:][0]))
@@ -93,19 +100,19 @@ def under_attack(
 
 
 def paper_experiments(sample: Sample, seed: int) -> Iterator[Measure]:
-    """On random raters of the most-rated services. Sizes beyond the sample's are cut to it."""
+    """Run the paper's experiments on random raters of the most-rated services, up to its sizes."""
     random = np.random.default_rng(seed)
-    most_raters, most_services = _PAPER_RATERS[-1], _PAPER_SERVICES[-1]
+    most_raters = _PAPER_RATERS[-1]
+    most_services = _PAPER_SERVICES[-1]
     shapes = [(BY_RATERS, raters, most_services) for raters in _PAPER_RATERS]
     shapes += [(BY_SERVICES, most_raters, services) for services in _PAPER_SERVICES]
     done = set()
     for experiment, raters, services in shapes:
         cuts = [_cut(sample, raters, services, random) for _ in range(_PAPER_TRIALS)]
-        case = str(
-            cuts[0].ratings.users
-            if experiment == BY_RATERS
-            else min(services, len(sample.services))
-        )
+        if experiment == BY_RATERS:
+            case = str(cuts[0].ratings.users)
+        else:
+            case = str(min(services, len(sample.services)))
         if (experiment, case) in done:
             continue
         done.add((experiment, case))
@@ -124,7 +131,7 @@ def paper_experiments(sample: Sample, seed: int) -> Iterator[Measure]:
 
 
 def _bribery(cut: Sample, random: np.random.Generator) -> Iterator[Measure]:
-    """One target at a time, as in the paper."""
+    """Bribe a growing share of the raters of one target at a time, as in the paper."""
     chosen = attacks.pick_targets(cut, random, least=1)
     picks = np.unique(np.linspace(0, len(chosen.services) - 1, 2 * _PAPER_TRIALS).astype(int))
     targets = [Targets(chosen.services[[i]], chosen.upward[[i]]) for i in picks]
@@ -136,9 +143,8 @@ def _bribery(cut: Sample, random: np.random.Generator) -> Iterator[Measure]:
                 _outcome(hit, t.services, method)[1, 0]
                 for hit, t in zip(hits, targets, strict=True)
             ]
-            yield Measure(
-                BY_BRIBES, str(percent), method, float(np.abs(after - before[method]).mean())
-            )
+            moved = float(np.abs(after - before[method]).mean())
+            yield Measure(BY_BRIBES, str(percent), method, moved)
 
 
 def _cut(sample: Sample, raters: int, services: int, random: np.random.Generator) -> Sample:
@@ -150,7 +156,7 @@ def _cut(sample: Sample, raters: int, services: int, random: np.random.Generator
     return cut[np.isin(cut.user, users[order[:raters]])]
 
 
-def _outcome(sample: Sample, services: Ints, method: Name) -> Floats:
+def _outcome(sample: Sample, services: Ints, method: GradingMethod) -> Floats:
     """Two rows: the services' scores and their grades."""
     try:
         scores = grade(sample.ratings, method)

@@ -1,4 +1,4 @@
-"""The profile and review methods on one category's own data."""
+"""Compare the profile methods, and the review methods, on one category's own data."""
 
 from collections.abc import Iterator
 
@@ -13,16 +13,18 @@ from workers.reviews import ReviewClassifier, classifier
 from workers.reviews.signals import Examples, sentiment_of
 
 _LABELLED_TEXTS = (10, 20, 50, 100, 1000)
-_MOST_TEXTS, _TRIALS = 3_000, 3
+_MOST_TEXTS = 3_000
+_TRIALS = 3
 
 
 def compare_profiles(pool: Pool) -> Iterator[Measure]:
-    """By cross-validation against the labels or, without enough, the surest consensus grades."""
-    rows, grade, columns = pool.lessons()
+    """Cross-validate against the labels or, without enough, the surest consensus grades."""
+    rows, grade, columns = pool.training_set()
     truth = grade[grade > 0]
     if len(truth) < LEAST_LABELS or not columns.any():
         return
-    x, against = pool.measures[rows][:, columns], "labels" if pool.is_labelled else "consensus"
+    x = pool.measures[rows][:, columns]
+    against = "labels" if pool.is_labelled else "consensus"
     guesses = {method: cross_validate(x, grade, method) for method in grader.METHODS}
     if pool.is_labelled:
         guesses["consensus"] = pool.consensus[rows][grade > 0]
@@ -35,7 +37,7 @@ def compare_profiles(pool: Pool) -> Iterator[Measure]:
 def compare_reviews(
     texts: Ints, unit: Floats, source: Examples | None, seed: int
 ) -> Iterator[Measure]:
-    """Sentiment against the stars of a random third, with ever more of the rest labelled."""
+    """Test sentiment against the stars of a random third, with ever more of the rest labelled."""
     stars = sentiment_of(unit)
     rows = spread(np.flatnonzero(stars >= 0), _MOST_TEXTS)
     if np.bincount(stars[rows], minlength=2).min() < _LABELLED_TEXTS[0]:

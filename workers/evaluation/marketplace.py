@@ -1,4 +1,4 @@
-"""A seeded marketplace that knows each service's true quality.
+"""Simulate a marketplace in which each service's true quality is known.
 
 It looks like real ones: most ratings are top marks and the next most are the worst, a few services
 get most of the ratings, and most raters rate once.
@@ -15,13 +15,17 @@ _HAPPY = np.array([0.01, 0.02, 0.07, 0.22, 0.68])
 _UNHAPPY = np.array([0.55, 0.22, 0.15, 0.06, 0.02])
 _STARS = np.arange(1, 6)
 # The log odds of a bad deal: typically one in eight, and more so for some raters.
-_TROUBLE_MEAN, _TROUBLE_SD, _GRUMPINESS_SD = -1.9, 1.0, 0.5
+_TROUBLE_MEAN = -1.9
+_TROUBLE_SD = 1.0
+_GRUMPINESS_SD = 0.5
 # Ratings per user follow this Zipf law, under which two in three rate once.
 _ACTIVITY_EXPONENT = 2.2
 _MOST_RATINGS_PER_USER = 200
 
 
 class Marketplace:
+    """A marketplace draws honest ratings of its services, the same ones for the same seed."""
+
     def __init__(
         self, services: int, seed: int = 0, verified_share: float = 0.0, popularity_sd: float = 1.3
     ) -> None:
@@ -50,7 +54,8 @@ class Marketplace:
         grumpiness = random.normal(0, _GRUMPINESS_SD, count)
         bad = random.random(count) < _chance(self.trouble[service] + grumpiness[user])
         unhappy, happy = (random.choice(_STARS, count, p=p) for p in (_UNHAPPY, _HAPPY))
-        first_user, self._users = self._users, self._users + int(user.max()) + 1
+        first_user = self._users
+        self._users = self._users + int(user.max()) + 1
         return Sample(
             user=first_user + user,
             service=service,

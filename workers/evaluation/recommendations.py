@@ -1,4 +1,4 @@
-"""Recommendations and group choice, compared on a category's own ratings."""
+"""Compare the recommenders, and the rules of group choice, on a category's own ratings."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from workers.recommendations.histories import Histories, Sparse, Users
 from workers.recommendations.hybrid import Hybrid
 from workers.recommendations.method import PARTS
 from workers.recommendations.recommender import Recommender
-from workers.recommendations.top_n import no_picks
+from workers.recommendations.top_n import empty_top_n
 from workers.recommendations.validation import TOP, latest_fifth, ndcg, random_fifth
 
 SPLITS = {"latest fifth": latest_fifth, "random fifth": random_fifth}
@@ -25,17 +25,20 @@ _CANDIDATES = 100
 
 
 def compare_recommenders(users: Users, traits: Sparse, span: float, seed: int) -> Iterator[Measure]:
-    """`span` is the length of the scale."""
-    own, asked = users.histories, spread(np.arange(len(users)), _ASKED)
+    """Measure lists and predicted scores on held-out ratings. `span` is the scale's length."""
+    own = users.histories
+    asked = spread(np.arange(len(users)), _ASKED)
     unbarred = np.zeros(own.services, np.bool_)
     for case, split in SPLITS.items():
         held = split(own, np.random.default_rng(seed))
         rest = Users.of(own.only(~held), interests=users.interests)
-        askers, answers = rest[asked], own.only(held).of_users(asked)
-        default, paper = Recommender.fit(rest, traits), Recommender.fit(rest, traits, "paper")
+        askers = rest[asked]
+        answers = own.only(held).of_users(asked)
+        default = Recommender.fit(rest, traits)
+        paper = Recommender.fit(rest, traits, "paper")
         for name, recommender in (("default", default), ("paper", paper)):
-            picks = recommender.lists(askers, unbarred, TOP).picks
-            yield Measure(LISTS, case, name, ndcg(picks.service, answers))
+            top_n = recommender.lists(askers, unbarred, TOP).picks
+            yield Measure(LISTS, case, name, ndcg(top_n.service, answers))
             predicted = recommender.predict(askers, answers)
             yield Measure(PREDICTIONS, case, name, span * _rmse(predicted, answers))
         segments = {
@@ -43,9 +46,9 @@ def compare_recommenders(users: Users, traits: Sparse, span: float, seed: int) -
             "best of the category": np.full(len(askers), -1),
         }
         for name, segment in segments.items():
-            picks = no_picks(len(askers), TOP)
-            default.fallbacks.fill(picks, Users.of(askers.histories), segment, unbarred)
-            yield Measure(LISTS, case, name, ndcg(picks.service, answers))
+            top_n = empty_top_n(len(askers), TOP)
+            default.fallbacks.fill(top_n, Users.of(askers.histories), segment, unbarred)
+            yield Measure(LISTS, case, name, ndcg(top_n.service, answers))
         means = _means(rest.histories)[answers.service]
         yield Measure(PREDICTIONS, case, "service's mean", span * _rmse(means, answers))
 
@@ -53,15 +56,17 @@ def compare_recommenders(users: Users, traits: Sparse, span: float, seed: int) -
         whole = ndcg(default.lists(askers, unbarred, TOP).picks.service, answers)
         for part in PARTS:
             method = replace(default.method, parts=set(PARTS) - {part})
-            picks = replace(default, method=method).lists(askers, unbarred, TOP).picks
-            yield Measure(PAPER_PARTS, part, case, whole - ndcg(picks.service, answers))
+            top_n = replace(default, method=method).lists(askers, unbarred, TOP).picks
+            yield Measure(PAPER_PARTS, part, case, whole - ndcg(top_n.service, answers))
 
 
 def compare_rules(
     own: Histories, offers: Sequence[Offer], groups: int, seed: int
 ) -> Iterator[Measure]:
     """Random groups choose among the services that any of them has rated."""
-    random, raters, means = np.random.default_rng(seed), np.flatnonzero(own.counts), _means(own)
+    random = np.random.default_rng(seed)
+    raters = np.flatnonzero(own.counts)
+    means = _means(own)
     named = {str(service): offer for service, offer in enumerate(offers) if offer}
     for size in (size for size in GROUP_SIZES if size <= len(raters)):
         shares = np.empty((groups, len(RULES)))
@@ -90,7 +95,7 @@ def _names(services: Ints) -> list[str]:
 
 
 def _means(histories: Histories) -> Floats:
-    """Each service's, with one more rating at everyone's mean."""
+    """Return each service's mean score, with one more rating at the mean of all."""
     sums = np.bincount(histories.service, histories.unit, histories.services)
     means: Floats = (sums + sums.sum() / max(len(histories), 1)) / (histories.raters + 1)
     return means

@@ -1,4 +1,4 @@
-"""Ratings as plain columns that experiments can cut, extend and grade."""
+"""Hold ratings as plain columns that experiments can cut, extend and grade."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,12 +10,13 @@ from workers.arrays import Flags, Floats, Ints
 from workers.ratings import Ratings
 
 _COLUMNS = ("user", "service", "score", "day", "verified")
-_LEAST_HISTORY, _LEAST_HISTORY_SHARE = 3, 0.05
+_LEAST_HISTORY = 3
+_LEAST_HISTORY_SHARE = 0.05
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Users and services are whole numbers from 0, which keep their meaning in every cut."""
+    """A sample holds ratings in any order. Users and services keep their numbers in every cut."""
 
     user: Ints
     service: Ints
@@ -45,7 +46,7 @@ class Sample:
 
     @cached_property
     def services(self) -> Ints:
-        """In the order of `ratings`."""
+        """The services' numbers, in the order that `ratings` has them."""
         return np.unique(self.service)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Things that happen to services, besides attacks: rings, real change, and honest rushes."""
+"""Simulate what happens to services besides attacks: rings, real change and honest rushes."""
 
 from dataclasses import replace
 
@@ -15,8 +15,11 @@ _CHANGE_DAYS = 120
 def with_ring(
     sample: Sample, accounts: int, random: np.random.Generator, coverage: float = 1.0
 ) -> tuple[Sample, Ints]:
-    """Users with ordinary histories give top marks to the same obscure services, each to a share
-    `coverage` of them. No rating has a time. Returns the services too."""
+    """Add a ring and drop all dates. Return the new sample and the ring's services.
+
+    Users with ordinary histories give top marks to the same obscure services, each to a share
+    `coverage` of them.
+    """
     counts = sample.ratings.counts
     obscure = sample.services[counts <= max(5, np.sort(counts)[:RING_SERVICES].max())]
     services = random.choice(obscure, RING_SERVICES, replace=False)

@@ -14,7 +14,7 @@ _MANY_DISCOUNTED = 0.03
 
 
 class Verdict(NamedTuple):
-    """Whether our score predicts better than every rival, and the same in sentences."""
+    """A verdict says whether our score predicts better than every rival, as a code and in words."""
 
     answer: int
     words: str

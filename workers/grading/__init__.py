@@ -1,1 +1,1 @@
-"""Grades from ratings: the default `consensus`, the paper's `smst`, and four baselines."""
+"""Grade services from their ratings, by `consensus` (the default), `smst` or a baseline."""

@@ -1,15 +1,14 @@
-"""What marketplaces use today, for comparison. Each grades by fifths of its own score."""
+"""Score services by the rules that marketplaces commonly use, and grade them by fifths."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
 from workers.arrays import Floats, Ints
 from workers.grading.model import ENOUGH_RATINGS, GRADES, INTERVAL_SDS, Scores
+from workers.method_names import BaselineRule
 from workers.ratings import Ratings
-
-Rule = Literal["average", "bayesian", "sum", "beta"]
 
 # The Bayesian average adds this many ratings at the category's mean.
 BAYESIAN_RATINGS = 10
@@ -17,7 +16,9 @@ BAYESIAN_RATINGS = 10
 
 @dataclass(frozen=True)
 class Baseline:
-    """With n scores summing to S, and the category's mean m:
+    """A baseline scores a service by a simple rule, and grades it by its fifth of the category.
+
+    With n scores summing to S, and the category's mean m:
 
     average   S / n
     bayesian  (S + 10 m) / (n + 10)
@@ -25,15 +26,17 @@ class Baseline:
     beta      (S + 1) / (n + 2) with the scores mapped to 0..1, then mapped back
     """
 
-    rule: Rule
+    rule: BaselineRule
     mean: float
     spread: float
     ranked: Floats
+    """The scores of all the category's services, lowest first."""
 
     @classmethod
-    def fit(cls, ratings: Ratings, rule: Rule) -> Self:
+    def fit(cls, ratings: Ratings, rule: BaselineRule) -> Self:
         scores = ratings.score[ratings.allowed] if ratings.allowed.any() else ratings.score
-        mean, spread = float(scores.mean()), float(scores.std())
+        mean = float(scores.mean())
+        spread = float(scores.std())
         score, _ = cls(rule, mean, spread, np.empty(0)).estimate(ratings)
         return cls(rule, mean, spread, np.sort(score))
 
@@ -42,17 +45,16 @@ class Baseline:
         count = ratings.sum_by_service(ratings.allowed)
         total = ratings.sum_by_service(ratings.score * ratings.allowed)
         if self.rule == "sum":
-            score, error = total, self.spread * np.sqrt(count)
+            score = total
+            error = self.spread * np.sqrt(count)
         else:
             added, at = {
                 "average": (count == 0, self.mean),
                 "bayesian": (BAYESIAN_RATINGS, self.mean),
                 "beta": (2, sum(ratings.scale) / 2),
             }[self.rule]
-            score, error = (
-                (total + added * at) / (count + added),
-                self.spread / np.sqrt(count + added),
-            )
+            score = (total + added * at) / (count + added)
+            error = self.spread / np.sqrt(count + added)
         # Equal scores must stay equal whatever order they were summed in.
         return score.round(9), error
 

@@ -16,7 +16,8 @@ from workers.ratings import Ratings
 _SWEEPS = 2
 # A small category says little about its spread, so it starts from this many typical services.
 _TYPICAL_GROUPS = 5
-_TYPICAL_SHRINKAGE, _TYPICAL_NOISE = 5.0, 0.25
+_TYPICAL_SHRINKAGE = 5.0
+_TYPICAL_NOISE = 0.25
 # Estimates outside this range come from too few services.
 _SHRINKAGE_RANGE = (4.0, 100.0)
 # Even unanimous raters leave some doubt: a fifth of a star on a scale of five.
@@ -25,7 +26,7 @@ _LEAST_NOISE = 0.05
 
 @dataclass(frozen=True)
 class Calibration:
-    """How a category's scores are spread over its services, its raters and chance."""
+    """A calibration splits the variance of a category's scores into services, raters and noise."""
 
     mean: float
     noise: float
@@ -33,7 +34,7 @@ class Calibration:
     shrinkage: float
     """How many ratings at the mean would best be added to each service, if none ever changed."""
     bias: Floats
-    """One entry a user, and a last one for users not seen."""
+    """Each user's bias, with a last entry of 0 for users not seen."""
 
     @classmethod
     def fit(cls, ratings: Ratings, weight: Floats) -> Self:
@@ -44,7 +45,7 @@ class Calibration:
 
 
 def fit_bias(ratings: Ratings, weight: Floats, sweeps: int) -> tuple[float, Floats]:
-    """The category's mean, and each rater's bias. One rating alone shows none."""
+    """Return the category's mean and each rater's bias. A rater with one rating has no bias."""
     bias = np.zeros(ratings.users + 1)
     for _ in range(sweeps):
         by_service = _moments(ratings.service, ratings.services, ratings, weight, bias)
@@ -57,11 +58,11 @@ def fit_bias(ratings: Ratings, weight: Floats, sweeps: int) -> tuple[float, Floa
 
 def harshness(ratings: Ratings, weight: Floats, bias: Floats) -> Floats:
     """What to add to each rating for its rater's bias."""
-    return _excuses(ratings.starts, ratings.unit, weight, ratings.user, bias)
+    return _bias_corrections(ratings.starts, ratings.unit, weight, ratings.user, bias)
 
 
 def _moments(group: Ints, groups: int, ratings: Ratings, weight: Floats, offset: Floats) -> Floats:
-    """By service, net of the users' offsets, or the other way round."""
+    """Sum weight, score and squared score by service or by user, net of the other's offset."""
     other = ratings.service if group is ratings.user else ratings.user
     return _weighted_moments(group, groups, ratings.unit, weight, other, offset)
 
@@ -80,9 +81,13 @@ def _weighted_moments(
 
 
 @kernel
-def _excuses(starts: Ints, value: Floats, weight: Floats, user: Ints, bias: Floats) -> Floats:
-    """A rater's bias may excuse a rating, by moving it towards the service's calibrated mean, but
-    never adds to its pull. Otherwise a harsh history would buy a louder top mark."""
+def _bias_corrections(
+    starts: Ints, value: Floats, weight: Floats, user: Ints, bias: Floats
+) -> Floats:
+    """Correct each rating for its rater's bias, but only towards the service's calibrated mean.
+
+    Otherwise a history of harsh scores would make a rater's top score count for more.
+    """
     net = np.empty(len(value))
     for service in range(len(starts) - 1):
         total = centre = 0.0
@@ -100,19 +105,24 @@ def _excuses(starts: Ints, value: Floats, weight: Floats, user: Ints, bias: Floa
 def _shrink(moments: Floats) -> tuple[float, float, float, Floats]:
     """A one-way random-effects fit: the mean, the noise, the shrinkage and each group's level."""
     present = np.flatnonzero(moments[:, 0] > 0)
-    total, first, second = moments[present, 0], moments[present, 1], moments[present, 2]
+    total = moments[present, 0]
+    first = moments[present, 1]
+    second = moments[present, 2]
     if not len(total):
         return 0.5, _TYPICAL_NOISE, _TYPICAL_SHRINKAGE, np.full(len(moments), 0.5)
     means = first / total
     overall = second.sum() / total.sum() - (first.sum() / total.sum()) ** 2
-    within, freedom = (second - first * means).sum(), np.maximum(total - 1, 0).sum()
+    within = (second - first * means).sum()
+    freedom = np.maximum(total - 1, 0).sum()
     assumed = _TYPICAL_GROUPS * _TYPICAL_NOISE**2
     noise = max((within + overall + assumed) / (freedom + 1 + _TYPICAL_GROUPS), _LEAST_NOISE**2)
-    shrinkage, mean, variances = _TYPICAL_SHRINKAGE, 0.0, noise / total
+    shrinkage = _TYPICAL_SHRINKAGE
+    mean = 0.0
+    variances = noise / total
     for _ in range(10):
-        mean, excess, say = _between(total, means, variances, shrinkage)
+        mean, excess, influence = _between(total, means, variances, shrinkage)
         spread = max(excess, 0) + _TYPICAL_GROUPS * noise / _TYPICAL_SHRINKAGE
-        spread /= say + _TYPICAL_GROUPS
+        spread /= influence + _TYPICAL_GROUPS
         shrinkage = min(max(noise / spread, _SHRINKAGE_RANGE[0]), _SHRINKAGE_RANGE[1])
     levels = (moments[:, 1] + shrinkage * mean) / (moments[:, 0] + shrinkage)
     return float(mean), float(np.sqrt(noise)), shrinkage, levels
@@ -123,12 +133,14 @@ def _between(
     total: Floats, means: Floats, variances: Floats, shrinkage: float
 ) -> tuple[float, float, float]:
     """The groups' mean by reliability, their scatter beyond noise, and that scatter's weight."""
-    weight = mean = excess = say = 0.0
+    weight = mean = excess = influence = 0.0
     for i in range(len(total)):
         reliability = total[i] / (total[i] + shrinkage)
-        weight, mean = weight + reliability, mean + reliability * means[i]
+        weight += reliability
+        mean += reliability * means[i]
     mean /= weight
     for i in range(len(total)):
         square = (total[i] / (total[i] + shrinkage)) ** 2
-        say, excess = say + square, excess + square * ((means[i] - mean) ** 2 - variances[i])
-    return mean, excess, say
+        influence += square
+        excess += square * ((means[i] - mean) ** 2 - variances[i])
+    return mean, excess, influence

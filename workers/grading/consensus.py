@@ -1,4 +1,4 @@
-"""The default method: weigh the ratings, score each service, and give it its score's tier."""
+"""Grade by the default method: weigh the ratings, score each service, and find its tier."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +19,7 @@ from workers.grading.model import (
 from workers.grading.scoring import Estimate, Scoring
 from workers.grading.tiers import border_above, place_borders, tier_of
 from workers.grading.tuning import tune
-from workers.manipulation.weights import SUSPECT_BELOW, Defence, Weights
+from workers.manipulation.weights import SUSPECT_BELOW, WeightModel, Weights
 from workers.ratings import Ratings
 
 # A service is contested while this many complaints' worth is in doubt, or its grade is capped.
@@ -28,10 +28,10 @@ _LEAST_CONTESTED = 1.0
 
 @dataclass(frozen=True)
 class _Reading:
-    """The services' scores and grades when their ratings are believed to some degree."""
+    """A reading holds the services' scores and grades under one view of what is honest."""
 
     weight: Floats
-    """Of each rating."""
+    """Each rating's weight. The other arrays have an entry for each service."""
     estimate: Estimate
     score: Floats
     low: Floats
@@ -44,79 +44,84 @@ class _Reading:
 
 @dataclass(frozen=True)
 class Consensus:
-    """A category's parameters, with which any of its services can be graded alone."""
+    """This model holds a category's fitted parameters, and can grade any of its services alone.
 
-    defence: Defence
+    A service with contested complaints is scored twice, with them discounted and with them
+    believed, and gets the lower of the two grades.
+    """
+
+    weight_model: WeightModel
     scoring: Scoring
     bias: Floats
-    """Each rater's, and a last entry for users not seen."""
+    """Each rater's bias, with a last entry for users not seen."""
     bias_share: float
-    """How much of it is corrected."""
+    """The share of a rater's bias that is corrected."""
     borders: Floats
-    """On the category's scale, as they are published."""
+    """The four scores at which the grade changes, on the category's scale."""
 
     @classmethod
     def fit(cls, ratings: Ratings) -> tuple[Self, Scores]:
-        defence = Defence.fit(ratings)
-        weighed = defence.weigh(ratings)
-        weight = weighed.weight
+        weight_model = WeightModel.fit(ratings)
+        weights = weight_model.weigh(ratings)
+        weight = weights.weight
         calibration = Calibration.fit(ratings, weight)
         shrinkage, rate, bias_share = tune(ratings, weight, calibration)
         scoring = Scoring(calibration.mean, calibration.noise, shrinkage, rate)
         value = ratings.unit + bias_share * harshness(ratings, weight, calibration.bias)
-        score = scoring.estimate(ratings, weight * weighed.current, value).score
-        firm = _evidence(ratings, weighed.honest, weighed) >= ENOUGH_RATINGS
+        score = scoring.estimate(ratings, weight * weights.current, value).score
+        firm = _evidence(ratings, weights.honest, weights) >= ENOUGH_RATINGS
         low, high = ratings.scale
         borders = low + (high - low) * place_borders(ratings, weight, value, score, firm, scoring)
-        model = cls(defence, scoring, calibration.bias, bias_share, borders.round(DECIMALS))
-        return model, model._scores(ratings, weighed, value)
+        model = cls(weight_model, scoring, calibration.bias, bias_share, borders.round(DECIMALS))
+        return model, model._scores(ratings, weights, value)
 
     def score(self, ratings: Ratings, slots: Ints) -> Scores:
-        weighed = self.defence.weigh(ratings)
-        return self._scores(ratings, weighed, self._values(ratings, weighed.weight))
+        weights = self.weight_model.weigh(ratings)
+        return self._scores(ratings, weights, self._values(ratings, weights.weight))
 
     def _values(self, ratings: Ratings, weight: Floats) -> Floats:
         values: Floats = ratings.unit + self.bias_share * harshness(ratings, weight, self.bias)
         return values
 
-    def _scores(self, ratings: Ratings, weighed: Weights, value: Floats) -> Scores:
-        first = second = self._read(ratings, weighed.honest, weighed, value)
+    def _scores(self, ratings: Ratings, weights: Weights, value: Floats) -> Scores:
+        first = second = self._read(ratings, weights.honest, weights, value)
         in_doubt = np.zeros(ratings.services)
-        if len(rows := weighed.contested):
-            believed = weighed.honest.copy()
+        rows = weights.contested
+        if len(rows):
+            believed = weights.honest.copy()
             believed[rows] = 1
-            values = self._values(ratings, believed * weighed.standing)
-            second = self._read(ratings, believed, weighed, values)
-            np.add.at(in_doubt, ratings.service[rows], 1 - weighed.honest[rows])
+            values = self._values(ratings, believed * weights.credibility)
+            second = self._read(ratings, believed, weights, values)
+            np.add.at(in_doubt, ratings.service[rows], 1 - weights.honest[rows])
         capped = second.grade < first.grade
         rise = np.where(second.grade <= first.grade, second.rise, first.rise)
         rise = np.where(second.grade == first.grade, np.fmax(rise, first.rise), rise)
         rise[first.score + rise > ratings.scale[1]] = np.nan
-        account = partial(self._account, ratings, weighed, value, first, second)
+        account = partial(self._account, ratings, weights, value, first, second)
         return Scores(
             grade=np.minimum(first.grade, second.grade),
             score=first.score,
             low=np.minimum(first.low, second.low),
             high=first.high,
-            discounted=ratings.sum_by_service(weighed.suspect).astype(np.int64),
+            discounted=ratings.sum_by_service(weights.suspect).astype(np.int64),
             provisional=first.evidence < ENOUGH_RATINGS,
             contested=capped | (in_doubt >= _LEAST_CONTESTED),
             capped=capped,
             next_grade_at=first.score + rise,
             borders=self.borders,
-            weighed=weighed,
+            weighed=weights,
             account=account,
             running=partial(self.scoring.running_scores, ratings, first.weight, value),
         )
 
-    def _read(self, ratings: Ratings, honest: Floats, weighed: Weights, value: Floats) -> _Reading:
-        weight = honest * weighed.standing * weighed.current
+    def _read(self, ratings: Ratings, honest: Floats, weights: Weights, value: Floats) -> _Reading:
+        weight = honest * weights.credibility * weights.current
         estimate = self.scoring.estimate(ratings, weight, value)
         score, low, high = (
             ratings.on_scale(estimate.score + sds * estimate.sd).round(DECIMALS)
             for sds in (0, -INTERVAL_SDS, INTERVAL_SDS)
         )
-        evidence = _evidence(ratings, honest, weighed)
+        evidence = _evidence(ratings, honest, weights)
         provisional = evidence < ENOUGH_RATINGS
         # A provisional service is as typical as its interval allows.
         typical = self.borders[1:3].mean()
@@ -129,17 +134,17 @@ class Consensus:
     def _account(
         self,
         ratings: Ratings,
-        weighed: Weights,
+        weights: Weights,
         value: Floats,
         first: _Reading,
         second: _Reading,
     ) -> Account:
-        """Bring in one thing at a time. Doubt comes before age, which would magnify a burst."""
+        """Add one adjustment at a time. Doubt comes before age, which would magnify a burst."""
         stages = [
             (np.ones(len(ratings)), ratings.unit),
-            (weighed.honest, ratings.unit),
-            (weighed.weight, ratings.unit),
-            (weighed.weight, value),
+            (weights.honest, ratings.unit),
+            (weights.weight, ratings.unit),
+            (weights.weight, value),
         ]
         totals = np.array([ratings.sum_by_service(weight) for weight, _ in stages])
         sums = np.array([ratings.sum_by_service(weight * values) for weight, values in stages])
@@ -161,17 +166,15 @@ class Consensus:
         )
 
     def _top_marks_needed(self, ratings: Ratings, reading: _Reading) -> Floats:
-        """A provisional service gets there either with its interval, or by becoming firm."""
+        """Count the top scores needed to reach the next border and stop being provisional."""
         low, high = ratings.scale
-        needed = partial(self.scoring.top_marks_needed, reading.estimate)
-        by_score = needed(
-            (border_above(reading.grade, self.borders) - reading.score) / (high - low)
-        )
+        rise = border_above(reading.grade, self.borders) - reading.score
+        by_score = self.scoring.top_marks_needed(reading.estimate, rise / (high - low))
         needed_in_all: Floats = np.maximum(by_score, ENOUGH_RATINGS - reading.evidence)
         return needed_in_all
 
 
-def _evidence(ratings: Ratings, honest: Floats, weighed: Weights) -> Floats:
+def _evidence(ratings: Ratings, honest: Floats, weights: Weights) -> Floats:
     """How many whole ratings are believed. One that is only mildly marked down counts as whole."""
-    whole = (honest >= SUSPECT_BELOW) * np.minimum(2 * weighed.standing, 1)
+    whole = (honest >= SUSPECT_BELOW) * np.minimum(2 * weights.credibility, 1)
     return ratings.sum_by_service(whole).round()

@@ -1,4 +1,4 @@
-"""What every grading method has in common."""
+"""Define the interface, the results and the constants that all grading methods share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,10 +24,10 @@ class TooLargeError(ValueError):
 
 @dataclass(frozen=True)
 class Account:
-    """How each service's grade came about, and what would raise it."""
+    """These arrays explain how each service's grade came about, and what would raise it."""
 
     steps: dict[str, Floats]
-    """What each thing adds on the way from the plain average to the score."""
+    """What each adjustment adds on the way from the plain average to the score."""
     tier: Ints
     """The grade before any cap."""
     contested_score: Floats
@@ -38,7 +38,7 @@ class Account:
 
 @dataclass(frozen=True)
 class Scores:
-    """One entry a service."""
+    """These arrays hold a method's grade, score and interval for each service."""
 
     grade: Ints
     score: Floats
@@ -56,7 +56,7 @@ class Scores:
     weighed: Weights | None = None
     account: Callable[[], Account] | None = None
     running: Callable[[Ints], Floats] | None = None
-    """Gives the scores up to some rows."""
+    """Gives each service's score from only its ratings before the given rows."""
 
     def suspect(self, ratings: Ratings) -> Flags:
         """The ratings that count as discounted."""
@@ -64,7 +64,7 @@ class Scores:
 
 
 class Model(Protocol):
-    """A category's parameters, as fitted by a refresh."""
+    """A model holds the parameters that a refresh fitted to a category, and scores its services."""
 
     def score(self, ratings: Ratings, slots: Ints) -> Scores:
         """Score any of the category's services from all their ratings.

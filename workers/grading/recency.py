@@ -4,8 +4,8 @@ A rating fades with the weight `x` of the service's ratings that came after it, 
 
     floor + (1 - floor) / (1 + rate * x)²
 
-So silence launders nothing, one wrong date ages nothing, and discounted ratings push out no others.
-The ratings of one day share their places equally.
+So waiting does not clear a bad record, one wrong date ages no other rating, and discounted ratings
+push out no others. The ratings of one day share their places equally.
 """
 
 from typing import Any
@@ -21,7 +21,7 @@ _NO_WEIGHT = 1e-9
 
 @formula
 def fading(later: Any, through: Any, rate: Any) -> Any:
-    """What ratings still count for on average, when they hold the places between two weights."""
+    """Return the mean fading factor of ratings followed by between `later` and `through` weight."""
     return _FLOOR + (1 - _FLOOR) / ((1 + rate * later) * (1 + rate * through))
 
 
@@ -48,10 +48,13 @@ def faded_averages(
     figures = np.zeros((4, ends.shape[1], len(rates), len(ends)))
     # For each rating, the weight of its service's ratings before its day, and up to its day's end.
     longest = np.max(ends[:, -1] - starts[: len(ends)])
-    before, through = np.empty(longest), np.empty(longest)
+    before = np.empty(longest)
+    through = np.empty(longest)
     for service in range(len(ends)):
         first, last = starts[service], ends[service, -1]
-        own, one, other = weight[first:last], values[0][first:last], values[1][first:last]
+        own = weight[first:last]
+        one = values[0][first:last]
+        other = values[1][first:last]
         _places(day[first:last], own, before, through)
         for point in range(ends.shape[1]):
             count = ends[service, point] - first
@@ -74,10 +77,12 @@ def faded_averages(
 
 @bare_kernel
 def _places(day: Ints, weight: Floats, before: Floats, through: Floats) -> None:
+    """Fill in the weight that came before each rating's day, and up to the end of that day."""
     total = opening = 0.0
     for i in range(len(day)):
         opening = total if i and day[i] != day[i - 1] else opening
         total += weight[i]
-        before[i], through[i] = opening, total
+        before[i] = opening
+        through[i] = total
     for i in range(len(day) - 2, -1, -1):
         through[i] = through[i + 1] if day[i] == day[i + 1] else through[i]

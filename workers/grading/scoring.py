@@ -1,4 +1,4 @@
-"""Turn a service's weighed ratings into its score, from 0 to 1.
+"""Turn a service's weighted ratings into its score, from 0 to 1.
 
 score = mean + reliability * (the ratings' faded average - mean)
 """
@@ -14,7 +14,7 @@ from workers.ratings import Ratings
 
 # One rating may move a score by a tenth of the scale. Some of that is left for its effect on doubt.
 _MOST_MOVE = 0.08
-# A service's own spread is blended with this many ratings of the category's.
+# A service's own spread is pooled with this many ratings of the category's.
 _POOLED_RATINGS = 5
 _SERVICES_AT_ONCE = 10_000
 _MOST_MARKS = 1e12
@@ -22,13 +22,13 @@ _MOST_MARKS = 1e12
 
 @dataclass(frozen=True)
 class Estimate:
-    """Each service's score, with what it rests on."""
+    """An estimate holds each service's score and standard error, and the figures behind them."""
 
     score: Floats
     sd: Floats
     weight: Floats
     average: Floats
-    """The faded one, before shrinking."""
+    """The faded average of the ratings, before it is shrunk towards the category's mean."""
 
 
 @formula
@@ -46,7 +46,7 @@ def reliability(weight: Any, mean: float, shrinkage: Any, rate: Any) -> Any:
 
 @dataclass(frozen=True)
 class Scoring:
-    """A category's parameters of the score."""
+    """These parameters turn the weighted ratings of any service in a category into its score."""
 
     mean: float
     noise: float
@@ -71,9 +71,8 @@ class Scoring:
         for first in range(0, len(ends), _SERVICES_AT_ONCE):
             some = slice(first, first + _SERVICES_AT_ONCE)
             rows = ratings.starts[first:], ends[some], ratings.day
-            total, average, _, _ = faded_averages(*rows, weight, (value, value), self._rates)[
-                :, :, 0
-            ]
+            figures = faded_averages(*rows, weight, (value, value), self._rates)
+            total, average, _, _ = figures[:, :, 0]
             scores[some] = ratings.on_scale(self.shrunk(total, average).T)
         return scores
 
@@ -103,7 +102,9 @@ def _top_marks(
     needed = np.full(len(weight), np.nan)
     for s in np.flatnonzero(wanted < 1):
         # Double the marks until they suffice, then close in.
-        too_few, enough, marks = 0.0, np.inf, 1.0
+        too_few = 0.0
+        enough = np.inf
+        marks = 1.0
         while enough - too_few > 1 and marks < _MOST_MARKS:
             share = faded_total(marks, rate) / faded_total(weight[s] + marks, rate)
             lead = average[s] + share * (1 - average[s]) - mean

@@ -1,4 +1,4 @@
-"""The consensus paper's method: cut a spanning tree over the raters' own clusters.
+"""Grade by the consensus paper's method: cut a spanning tree over the raters' own clusters.
 
 A rater's scores split the services they rated into clusters, one per score, and B is the 0/1
 matrix of clusters by services. With votes = BᵀB, ECS(a, b) is the mean of the votes between two
@@ -32,6 +32,8 @@ _TOLERANCE = 1e-9
 
 @dataclass(frozen=True)
 class Smst:
+    """This model groups the services that raters score alike, and grades each group by its mean."""
+
     average: Baseline
     cluster: Ints
     """Each service's cluster, from 0 for the worst, and one more entry for unseen services."""
@@ -39,7 +41,7 @@ class Smst:
 
     @classmethod
     def fit(cls, ratings: Ratings, counts: Ints | None = None) -> Self:
-        """`counts` are the co-association counts of all the ratings, where they are at hand."""
+        """Cluster the services. Co-association `counts` of all the ratings save recounting."""
         if ratings.services > MAX_SERVICES:
             raise TooLargeError(
                 f"smst takes at most {MAX_SERVICES:,} services, not {ratings.services:,}"
@@ -59,7 +61,8 @@ class Smst:
         means, _ = average.estimate(ratings)
         placed = labels != _UNPLACED
         if not placed.any():
-            placed[:], labels[:] = True, 0
+            placed[:] = True
+            labels[:] = 0
         _, group = np.unique(labels[placed], return_inverse=True)
         cluster_means = (np.bincount(group, means[placed]) / np.bincount(group)).round(9)
         order = np.argsort(cluster_means, kind="stable")
@@ -80,9 +83,11 @@ class Smst:
 
 
 def _kept_rows(ratings: Ratings) -> Flags:
-    """Raters with fewer than two clusters are left out."""
-    lowest, highest = np.full(ratings.users, np.inf), np.full(ratings.users, -np.inf)
-    user, score = ratings.user[ratings.allowed], ratings.score[ratings.allowed]
+    """Flag the ratings to use: those not blocked, from raters who gave two or more scores."""
+    lowest = np.full(ratings.users, np.inf)
+    highest = np.full(ratings.users, -np.inf)
+    user = ratings.user[ratings.allowed]
+    score = ratings.score[ratings.allowed]
     np.minimum.at(lowest, user, score)
     np.maximum.at(highest, user, score)
     kept: Flags = ratings.allowed & (lowest < highest)[ratings.user]
@@ -128,8 +133,11 @@ def _best_partition(members: Floats, votes: Floats) -> Ints:
     # Undoing the cuts, last first, meets every partition. The heaviest edge is cut last.
     partitions, ics, ecs = _merge(members.astype(np.int32), votes, heaviest_first[:-1].copy())
     # One cluster has no pairs, and so no ECS. It is the answer only when no cut gives more.
-    if (several := ~np.isnan(ecs)).any():
-        partitions, ics, ecs = partitions[several], ics[several], ecs[several]
+    several = ~np.isnan(ecs)
+    if several.any():
+        partitions = partitions[several]
+        ics = ics[several]
+        ecs = ecs[several]
     else:
         ecs[:] = 0
     quality = _rescaled(ics) - _rescaled(ecs)
@@ -144,7 +152,7 @@ def _rescaled(values: Floats) -> Floats:
 
 @kernel
 def _spanning_tree(totals: Floats, sizes: Floats) -> tuple[Floats, Ints]:
-    """Prim's algorithm. Entry v is the edge that joined cluster v + 1."""
+    """Run Prim's algorithm. Entry v of the results is the edge that joined cluster v + 1."""
     count = len(sizes)
     joined = np.zeros(count, np.bool_)
     weight = np.full(count, -1.0)
@@ -159,7 +167,8 @@ def _spanning_tree(totals: Floats, sizes: Floats) -> tuple[Floats, Ints]:
             ecs = totals[newest, v] / (sizes[newest] * sizes[v])
             edge = min(newest, v) * count + max(newest, v)
             if ecs > weight[v] or (ecs == weight[v] and edge < code[v]):
-                weight[v], code[v] = ecs, edge
+                weight[v] = ecs
+                code[v] = edge
             if (
                 best < 0
                 or weight[v] > weight[best]
@@ -185,7 +194,8 @@ def _merge(held: Ints, votes: Floats, edges: Ints) -> tuple[Ints, Floats, Floats
             if held[c, x]:
                 label[x] = c
     partitions = np.empty((len(edges) + 1, services), np.int32)
-    ics, ecs = np.empty(len(edges) + 1), np.empty(len(edges) + 1)
+    ics = np.empty(len(edges) + 1)
+    ecs = np.empty(len(edges) + 1)
     changed = True
     for step in range(len(edges) + 1):
         if step:
@@ -203,12 +213,14 @@ def _merge(held: Ints, votes: Floats, edges: Ints) -> tuple[Ints, Floats, Floats
                 if now in (_UNPLACED, a):
                     continue
                 if held[a, x] > held[now, x] or (held[a, x] == held[now, x] and a < now):
-                    label[x], changed = a, True
+                    label[x] = a
+                    changed = True
         partitions[step] = label
         if changed:
             ics[step], ecs[step] = _similarities(label, votes, clusters)
         else:
-            ics[step], ecs[step] = ics[step - 1], ecs[step - 1]
+            ics[step] = ics[step - 1]
+            ecs[step] = ecs[step - 1]
     return partitions, ics, ecs
 
 

@@ -24,7 +24,8 @@ _CHOICES = np.array(
     ]
 )
 # Without votes the tiers are about equally wide in score, so that a grade seldom skips one.
-_USUAL, _USUAL_SPREAD = np.array([2.0, 6.8, 13.2, 18.0]), 1.5
+_USUAL = np.array([2.0, 6.8, 13.2, 18.0])
+_USUAL_SPREAD = 1.5
 _PRIOR = -np.sum(((_CHOICES - _USUAL) / _USUAL_SPREAD) ** 2, axis=1) / 2
 # For each choice, which pairs of bins share a tier.
 _TIERS = np.sum(np.arange(_BINS)[:, None] >= _CHOICES[:, None, :], axis=2)
@@ -33,20 +34,24 @@ _TOGETHER = (_TIERS[:, :, None] == _TIERS[:, None, :]).reshape(len(_CHOICES), -1
 _VOTE_NOISE = 16.0
 # Where the services say too little, the borders lie this far from the mean, in units of one
 # rating's noise. They count for as much as this many services.
-_DEFAULT_OFFSETS, _DEFAULT_SERVICES = np.array([-0.5, -0.2, 0.2, 0.5]), 3
+_DEFAULT_OFFSETS = np.array([-0.5, -0.2, 0.2, 0.5])
+_DEFAULT_SERVICES = 3
 # Where services differ only by noise, grade 3 reaches this many of a score's standard errors.
 _NOISE_SDS = 2.5
 # A squared normal deviate that is cut at 4 has this mean and standard deviation.
-_MOST_SQUARE, _SQUARE_MEAN, _SQUARE_SD = 4.0, 0.92, 1.11
-# Scores are not quite normal, so this much excess is allowed. Services come to differ over this
-# range of standard deviations beyond it.
-_ALLOWANCE, _DIFFERENT = 0.03, (1.5, 3.5)
+_MOST_SQUARE = 4.0
+_SQUARE_MEAN = 0.92
+_SQUARE_SD = 1.11
+# Scores are not quite normal, so this much excess is allowed.
+_ALLOWANCE = 0.03
+# Services come to count as different over this range of standard deviations beyond it.
+_DIFFERENT = (1.5, 3.5)
 
 
 def place_borders(
     ratings: Ratings, weight: Floats, value: Floats, score: Floats, firm: Flags, scoring: Scoring
 ) -> Floats:
-    """`value` is each rating as it counts towards `score`. All are from 0 to 1."""
+    """Return the four borders. `value` is each rating net of bias. All scores run from 0 to 1."""
     default: Floats = scoring.mean + scoring.noise * _DEFAULT_OFFSETS
     if not firm.any():
         return default
@@ -65,7 +70,7 @@ def place_borders(
 
 
 def _how_surely_different(average: Floats, error: Floats) -> float:
-    """From 0 to 1. A few outliers do not make the others differ."""
+    """Say from 0 to 1 how surely the services differ beyond noise, a few outliers apart."""
     squares = np.minimum(((average - np.median(average)) / error) ** 2, _MOST_SQUARE)
     excess = squares.mean() - _SQUARE_MEAN - _ALLOWANCE
     return float(ramp(excess * np.sqrt(len(squares)) / _SQUARE_SD, *_DIFFERENT))
@@ -76,18 +81,18 @@ def _voted_borders(ratings: Ratings, weight: Floats, score: Floats, firm: Flags)
     bins = np.where(firm, np.searchsorted(edges[1:-1], score, "right"), -1)
     votes, thinness = count_votes(ratings, weight, bins, _BINS)
     fit = _PRIOR + np.einsum("ij,j", _TOGETHER, votes.ravel()) / (_VOTE_NOISE * thinness)
-    say = np.exp(fit - fit.max())
-    borders: Floats = np.average(edges[_CHOICES], axis=0, weights=say)
+    posterior = np.exp(fit - fit.max())
+    borders: Floats = np.average(edges[_CHOICES], axis=0, weights=posterior)
     return borders
 
 
 def tier_of(score: Floats, borders: Floats) -> Ints:
-    """A score on a border has the higher grade."""
+    """Return each score's grade. A score on a border gets the higher one."""
     tier: Ints = 1 + np.searchsorted(borders, score, "right")
     return tier
 
 
 def border_above(grade: Ints, borders: Floats) -> Floats:
-    """NaN above the best grade."""
+    """Return the score at which each grade ends, or NaN for the best grade."""
     above: Floats = np.append(borders, np.nan)[np.minimum(grade, GRADES) - 1]
     return above

@@ -1,4 +1,4 @@
-"""How each service's plain average and its score came about, on a few of its days.
+"""Trace each service's plain average and its score over a few days of its history.
 
 The score on a day comes from the ratings up to then, weighed with what is known now.
 """
@@ -13,21 +13,20 @@ POINTS = 12
 
 
 def trends(ratings: Ratings, scores: Scores) -> tuple[Ints, Ints, Floats, Floats]:
-    """For each point, in order: its service, its day, the average and the score or NaN."""
+    """Return each point's service, day, average and score. The score is NaN without `running`."""
     ends = _ends(ratings.starts, ratings.day)
     day = ratings.day[ends - 1]
     kept = (np.diff(day, prepend=np.int32(0)) > 0) & (day[:, :1] < day[:, -1:])
     services = np.nonzero(kept)[0]
-    average = ratings.sums_before(ratings.score, ends)[kept] / (
-        ends[kept] - ratings.starts[services]
-    )
+    counts = ends[kept] - ratings.starts[services]
+    average = ratings.sums_before(ratings.score, ends)[kept] / counts
     score = scores.running(ends)[kept] if scores.running else np.full(len(services), np.nan)
     return services, day[kept], average, score
 
 
 @kernel
 def _ends(starts: Ints, day: Ints) -> Ints:
-    """The points lie closer together towards the present."""
+    """Find the row after each point's day. The points lie closer together towards the present."""
     ends = np.empty((len(starts) - 1, POINTS), np.int64)
     for service in range(len(ends)):
         days = day[starts[service] : starts[service + 1]]

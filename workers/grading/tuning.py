@@ -24,19 +24,20 @@ _FACTORS = 2.0 ** np.arange(-2, 3)
 _RATES = 3.0 ** np.arange(-7, -1)
 _BIAS_SHARES = np.array([0.0, 0.5, 1.0])
 # The default, and how far a category is expected to lie from it, in steps of those lists.
-_DEFAULT, _SPREAD = np.array([2.0, 1.5, 1.5]), np.array([1.0, 2.0, 1.5])
+_DEFAULT = np.array([2.0, 1.5, 1.5])
+_SPREAD = np.array([1.0, 2.0, 1.5])
 _STEPS = np.indices((len(_FACTORS), len(_RATES), len(_BIAS_SHARES)))
 _PRIOR = -np.sum(((_STEPS.T - _DEFAULT) / _SPREAD) ** 2, axis=-1).T / 2
 _LEAST_SHRINKAGE = 4.0
 # A service's later ratings are not independent, so together they count for at most this many.
-_MOST_SAY = 30
+_MOST_INFLUENCE = 30
 # Nor are the cuts, so their evidence counts only in part.
 _EVIDENCE_SHARE = 0.5
 _LEAST_RATINGS = 200
 
 
 class Tuning(NamedTuple):
-    """The settings that a category has chosen."""
+    """A tuning holds the parameters of the score that best predicted a category's own past."""
 
     shrinkage: float
     rate: float
@@ -49,13 +50,13 @@ def tune(ratings: Ratings, weight: Floats, calibration: Calibration) -> Tuning:
     for cut, end in pairwise(_cut_days(ratings.day, weight)):
         errors = _errors(ratings, weight, calibration, shrinkages, cut, end)
         fit -= _EVIDENCE_SHARE * errors / (2 * calibration.noise**2)
-    say = np.exp(fit - fit.max())
-    say /= say.sum()
-    factor = float(np.exp(say.sum(axis=(1, 2)) @ np.log(_FACTORS)))
+    posterior = np.exp(fit - fit.max())
+    posterior /= posterior.sum()
+    factor = float(np.exp(posterior.sum(axis=(1, 2)) @ np.log(_FACTORS)))
     return Tuning(
         shrinkage=max(calibration.shrinkage * factor, _LEAST_SHRINKAGE),
-        rate=float(np.exp(say.sum(axis=(0, 2)) @ np.log(_RATES))),
-        bias_share=float(say.sum(axis=(0, 1)) @ _BIAS_SHARES),
+        rate=float(np.exp(posterior.sum(axis=(0, 2)) @ np.log(_RATES))),
+        bias_share=float(posterior.sum(axis=(0, 1)) @ _BIAS_SHARES),
     )
 
 
@@ -88,21 +89,23 @@ def _squared_errors(
     figures: Floats, later: Floats, later_sum: Floats, mean: float, shrinkages: Floats
 ) -> Floats:
     squares = np.zeros((len(shrinkages), len(_RATES), len(_BIAS_SHARES)))
-    drifts, total_say = np.zeros_like(squares), 1e-9
+    drifts = np.zeros_like(squares)
+    total_influence = 1e-9
     for s in range(len(later)):
         weight = figures[0, 0, 0, s]
         if not (weight and later[s]):
             continue
-        outcome, say = later_sum[s] / later[s] - mean, later[s] / (1 + later[s] / _MOST_SAY)
-        total_say += say
+        outcome = later_sum[s] / later[s] - mean
+        influence = later[s] / (1 + later[s] / _MOST_INFLUENCE)
+        total_influence += influence
         for k, r in np.ndindex(squares.shape[:2]):
             share = reliability(weight, mean, shrinkages[k], _RATES[r])
             for b in range(len(_BIAS_SHARES)):
                 average = figures[1, 0, r, s] + _BIAS_SHARES[b] * figures[2, 0, r, s]
                 missed = outcome - share * (average - mean)
-                squares[k, r, b] += say * missed**2
-                drifts[k, r, b] += say * missed
-    errors: Floats = squares - drifts**2 / total_say
+                squares[k, r, b] += influence * missed**2
+                drifts[k, r, b] += influence * missed
+    errors: Floats = squares - drifts**2 / total_influence
     return errors
 
 
@@ -111,7 +114,9 @@ def _split(
     starts: Ints, day: Ints, weight: Floats, unit: Floats, cut: int, end: int
 ) -> tuple[Ints, Floats, Floats]:
     """Each service's first row after the cut, and the weight and the sum of its ratings then."""
-    cuts, later, later_sum = starts[1:].copy(), np.zeros(len(starts) - 1), np.zeros(len(starts) - 1)
+    cuts = starts[1:].copy()
+    later = np.zeros(len(starts) - 1)
+    later_sum = np.zeros(len(starts) - 1)
     for service in range(len(cuts)):
         while cuts[service] > starts[service] and day[cuts[service] - 1] > cut:
             cuts[service] -= 1

@@ -19,8 +19,10 @@ _MOST_RATINGS = 1_000_000
 
 
 def count_votes(ratings: Ratings, weight: Floats, bins: Ints, size: int) -> tuple[Floats, float]:
-    """Bins by bins, and the mean of 1 / each voter's number of ratings, which says how noisy the
-    votes are. A service in bin -1 takes no part."""
+    """Return the votes between each two bins, and how noisy they are.
+
+    The noise is the mean of 1 / each voter's number of ratings. A service in bin -1 takes no part.
+    """
     voters = ratings.users * _MOST_RATINGS // max(len(ratings), _MOST_RATINGS) + 1
     rows = np.flatnonzero(ratings.user < voters)
     rows = sort_by(ratings.user, voters, rows)
@@ -32,8 +34,11 @@ def count_votes(ratings: Ratings, weight: Floats, bins: Ints, size: int) -> tupl
 def _count(
     starts: Ints, bins: Ints, level: Ints, weight: Floats, size: int
 ) -> tuple[Floats, float]:
-    votes, voters, thinness = np.zeros((size, size)), 1, 1 / _LEAST_RATINGS
-    in_cluster, in_all = np.zeros((_VOTE_LEVELS, size)), np.zeros(size)
+    votes = np.zeros((size, size))
+    voters = 1
+    thinness = 1 / _LEAST_RATINGS
+    in_cluster = np.zeros((_VOTE_LEVELS, size))
+    in_all = np.zeros(size)
     sizes = np.zeros(_VOTE_LEVELS)
     for user in range(len(starts) - 1):
         first, end = starts[user], starts[user + 1]
@@ -54,11 +59,11 @@ def _count(
             chance = equal_pairs / pairs
             for i in range(first, end):
                 if bins[i] >= 0:
-                    say = weight[i] / (2 * pairs)
+                    influence = weight[i] / (2 * pairs)
                     for other in range(size):
                         beyond_chance = in_cluster[level[i], other] - chance * in_all[other]
-                        votes[bins[i], other] += say * beyond_chance
-                    votes[bins[i], bins[i]] -= say * weight[i] * (1 - chance)
+                        votes[bins[i], other] += influence * beyond_chance
+                    votes[bins[i], bins[i]] -= influence * weight[i] * (1 - chance)
         for i in range(first, end):
             if bins[i] >= 0:
                 sizes[level[i]] = in_cluster[level[i], bins[i]] = in_all[bins[i]] = 0

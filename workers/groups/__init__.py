@@ -1,4 +1,4 @@
-"""One order of candidates for a group whose members disagree."""
+"""Put candidates in one order for a group whose members disagree."""
 
 from workers.groups.pairs import ranked_pairs
 

@@ -1,5 +1,8 @@
-"""Each member's order of the candidates: from what they declared, else from their own scores,
-with a learned net for the candidates that they have not rated."""
+"""Work out each group member's own order of the candidates.
+
+A declared ranking or CP-net comes first, and otherwise the member's own scores. A net learned from
+those scores orders the candidates that the member has not rated.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -15,7 +18,7 @@ from workers.groups.nets import Offer, Table, learned_keys, net_keys
 LEARNED_FROM = 40
 """A net is learned from so many of a member's newest ratings."""
 _LEARNED_ATTRIBUTES = 12
-# A member's mean score is shrunk by so many at the usual one.
+# A member's mean score is shrunk as if by this many more ratings at the candidates' mean.
 _SHRINKAGE = 2
 # A guess stays this far inside the scale, so it never equals what the member loved or hated.
 _UNTRIED = 0.01
@@ -24,14 +27,18 @@ Basis = Literal["ranking", "cp_net", "scores", "learned"]
 
 
 class Member(NamedTuple):
+    """A member brings their ratings and any declared preferences to a group's choice."""
+
     scores: Mapping[str, float]
-    """By service, from 0 to 1, newest first."""
+    """The member's score of each service, from 0 to 1, newest first."""
     ranking: Sequence[Sequence[str]] = ()
     """Services, best first, in groups that tie."""
     net: Sequence[Table] = ()
 
 
 class Ballot(NamedTuple):
+    """A ballot holds one member's rank of each candidate, and their satisfaction from 0 to 1."""
+
     ranks: Ints
     satisfaction: Floats
     basis: Basis
@@ -39,15 +46,18 @@ class Ballot(NamedTuple):
 
 @dataclass(frozen=True)
 class Slate:
+    """A slate holds the candidates of one choice, and makes each member's ballot over them."""
+
     candidates: Sequence[str]
     reputation: Sequence[float | None]
-    """Each one's score from everyone, from 0 to 1."""
+    """Each candidate's published score, from 0 to 1."""
     offers: Mapping[str, Offer]
-    """Of the candidates, and of the services that a net is learned from."""
+    """The attributes of the candidates, and of the rated services that a net is learned from."""
 
     def ballot(self, member: Member) -> Ballot:
         scores = np.array([member.scores.get(name, np.nan) for name in self.candidates])
-        unrated, given = np.isnan(scores), member.scores.values()
+        unrated = np.isnan(scores)
+        given = member.scores.values()
         level = (sum(given) + _SHRINKAGE * self._usual_score) / (len(given) + _SHRINKAGE)
         scores[unrated] = level
         place = {name: i for i, tied in enumerate(member.ranking) for name in tied}
@@ -75,7 +85,7 @@ class Slate:
         return learned_keys(rated, scores - scores.mean(), self._encoded, self._usual)
 
     def _encode(self, offers: Sequence[Offer]) -> Ints:
-        """The values that no candidate has share their attribute's number."""
+        """Number the offers' values. Those that no candidate has get their attribute's number."""
         columns = [
             [self._codes.get((name, offer.get(name)), other) for offer in offers]
             for other, name in enumerate(self._attributes)
@@ -88,7 +98,7 @@ class Slate:
 
     @cached_property
     def _attributes(self) -> list[str]:
-        """Those that group the candidates, unlike an address."""
+        """The attributes worth learning: those whose values some candidates share, but not all."""
         values = Counter(pair for offer in self._offered for pair in offer.items())
         grouped: Counter[str] = Counter()
         for (name, _), count in sorted(values.items()):
@@ -115,14 +125,15 @@ class Slate:
 
     @cached_property
     def _usual(self) -> Floats:
-        codes, size = self._encoded.ravel(), len(self._attributes) + len(self._codes)
+        codes = self._encoded.ravel()
+        size = len(self._attributes) + len(self._codes)
         centred = np.repeat(self._reputation - self._usual_score, len(self._attributes))
         usual: Floats = np.bincount(codes, centred, size) / (np.bincount(codes, None, size) + 1)
         return usual
 
 
 def _ranks(keys: Floats) -> Ints:
-    """From 0, by the first row, then the next. Equal columns tie."""
+    """Rank the columns from 0, by the first row and then by the next. Equal columns tie."""
     order = np.lexsort(keys[::-1])
     ranks = np.zeros(len(order), np.int64)
     ranks[order[1:]] = np.cumsum((keys[:, order[1:]] != keys[:, order[:-1]]).any(axis=0))

@@ -1,7 +1,7 @@
-"""CP-nets: each attribute's values in order of preference, given the values of its parents.
+"""Order candidates by a CP-net, which ranks each attribute's values given those of its parents.
 
-With parents first, comparing two candidates by the rank
-of each value in its row never contradicts an improving flip, so no outcomes are enumerated.
+With parents first, comparing two candidates by the rank of each value in its row never contradicts
+an improving flip, so no outcomes are enumerated.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,22 +13,26 @@ from workers.arrays import Floats, Ints, kernel
 
 # A value's mean is shrunk as if by so many ratings that agree with everyone else's.
 _SHRINKAGE = 2.0
-# An attribute, or a parent, must cut the squared error by this share. A parent needs more ratings.
-_GAIN, _PARENT_RATINGS = 0.2, 10
+# An attribute, or a parent, must cut the squared error by this share.
+_GAIN = 0.2
+# With fewer ratings than this, no attribute gets a parent.
+_PARENT_RATINGS = 10
 
 Offer = Mapping[str, Sequence[str]]
 """A candidate's values of each attribute."""
 
 
 class Table(NamedTuple):
+    """A table ranks the values of one attribute of a CP-net, given the values of its parents."""
+
     attribute: str
     parents: Sequence[str]
     rows: Mapping[tuple[str, ...], Sequence[str]]
-    """By the parents' values. The row under () serves where no other does."""
+    """The values, best first, under each case of the parents. The row under () is the default."""
 
 
 def net_keys(net: Sequence[Table], offers: Sequence[Offer]) -> Ints:
-    """Attributes by candidates, lower being better. The tables have parents first.
+    """Return sort keys, attributes by candidates, lower being better. `net` has parents first.
 
     A candidate with several values counts with its best. One with none that the row names comes
     after those that have one.
@@ -45,7 +49,8 @@ def net_keys(net: Sequence[Table], offers: Sequence[Offer]) -> Ints:
             row = ranks.get(given, otherwise)
             named = [(row[value], value) for value in offer.get(attribute, ()) if value in row]
             best.append(min(named, default=(len(row), "")))
-        keys[number], chosen[attribute] = [rank for rank, _ in best], [value for _, value in best]
+        keys[number] = [rank for rank, _ in best]
+        chosen[attribute] = [value for _, value in best]
     return keys
 
 
@@ -62,11 +67,14 @@ def learned_keys(rated: Ints, scores: Floats, candidates: Ints, usual: Floats) -
 @kernel
 def _learn(rated: Ints, scores: Floats, candidates: Ints, usual: Floats) -> Floats:
     attributes = rated.shape[1]
-    sums, counts = _SHRINKAGE * usual, np.full(len(usual), _SHRINKAGE)
+    sums = _SHRINKAGE * usual
+    counts = np.full(len(usual), _SHRINKAGE)
     for row in range(len(rated)):
         for value in rated[row]:
-            sums[value], counts[value] = sums[value] + scores[row], counts[value] + 1
-    means, spread = sums / counts, np.zeros(attributes)
+            sums[value] += scores[row]
+            counts[value] += 1
+    means = sums / counts
+    spread = np.zeros(attributes)
     for attribute in range(attributes):
         # Each rating is predicted from the others, or any attribute would seem to help.
         own = rated[:, attribute]
@@ -77,13 +85,13 @@ def _learn(rated: Ints, scores: Floats, candidates: Ints, usual: Floats) -> Floa
     keys = np.empty((len(order), len(candidates)))
     for place, attribute in enumerate(order):
         errors = scores - means[rated[:, attribute]]
-        least, parent = (1 - _GAIN) * (errors**2).sum(), -1
+        least = (1 - _GAIN) * (errors**2).sum()
+        parent = -1
         for other in order[: place * (len(rated) >= _PARENT_RATINGS)]:
             error = 0.0
             for row in range(len(rated)):
-                error += (
-                    errors[row] - _shift(rated, errors, rated[row], attribute, other, row)
-                ) ** 2
+                shift = _shift(rated, errors, rated[row], attribute, other, row)
+                error += (errors[row] - shift) ** 2
             if error < least:
                 least, parent = error, other
         for i, values in enumerate(candidates):
@@ -95,9 +103,11 @@ def _learn(rated: Ints, scores: Floats, candidates: Ints, usual: Floats) -> Floa
 @kernel
 def _shift(rated: Ints, errors: Floats, values: Ints, first: int, second: int, skip: int) -> float:
     """The shrunk mean error of the ratings that share these two values."""
-    total, count = 0.0, _SHRINKAGE
+    total = 0.0
+    count = _SHRINKAGE
     for row in range(len(rated)):
         same = (rated[row, first] == values[first]) & (rated[row, second] == values[second])
         same &= row != skip
-        total, count = total + same * errors[row], count + same
+        total += same * errors[row]
+        count += same
     return total / count

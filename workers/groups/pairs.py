@@ -1,4 +1,4 @@
-"""Ranked Pairs (Tideman, 1987): lock in the strongest majorities that make no cycle."""
+"""Order candidates by Ranked Pairs (Tideman, 1987): keep the strongest acyclic majorities."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ def ranked_pairs(ranks: ArrayLike) -> Ints:
 
 
 def tally(ranks: ArrayLike) -> Ints:
-    """[a, b] is how many members prefer a to b."""
+    """Count, at [a, b], the members who prefer candidate a to candidate b."""
     table = np.asarray(ranks, np.float64)
     if table.ndim != 2:
         raise ValueError(f"ranks should be members by candidates, got the shape {table.shape}")
@@ -29,14 +29,23 @@ def tally(ranks: ArrayLike) -> Ints:
 
 
 def order_of(tallies: Ints) -> Ints:
-    """Majorities go by their size, then by the smaller minority. Equal ones, and after them the
+    """Return the Ranked Pairs order of the candidates, best first.
+
+    Majorities go by their size, then by the smaller minority. Equal ones, and after them the
     pairs that have no majority, go by their candidates' indices. A tie-break that depended on the
-    ballots, such as Borda scores, would let a vote for the winner make it lose."""
+    ballots, such as Borda scores, would let a vote for the winner make it lose.
+    """
     winner, loser = np.nonzero((tallies > tallies.T) | np.triu(tallies == tallies.T, 1))
-    most, pro, con = int(tallies.max(initial=0)), tallies[winner, loser], tallies[loser, winner]
+    most = int(tallies.max(initial=0))
+    pro = tallies[winner, loser]
+    con = tallies[loser, winner]
     weakness = (most - np.where(pro > con, pro, 0)) * (most + 1) + np.where(pro > con, con, 0)
-    turn = np.argsort(weakness.astype(np.min_scalar_type((most + 1) ** 2)), kind="stable")
-    reached = np.bitwise_count(_lock(winner[turn], loser[turn], len(tallies))).sum(axis=1)
+    strongest_first = np.argsort(
+        weakness.astype(np.min_scalar_type((most + 1) ** 2)), kind="stable"
+    )
+    reached = np.bitwise_count(
+        _lock(winner[strongest_first], loser[strongest_first], len(tallies))
+    ).sum(axis=1)
     return np.argsort(-reached.astype(np.int64))
 
 
@@ -44,8 +53,8 @@ def overruled(tallies: Ints, order: Ints) -> tuple[Ints, Ints]:
     """The winners and losers of the majorities that an order goes against, strongest first."""
     place = np.argsort(order)
     winner, loser = np.nonzero((tallies > tallies.T) & (place[:, None] > place))
-    turn = np.lexsort((tallies[loser, winner], -tallies[winner, loser]))
-    return winner[turn], loser[turn]
+    strongest_first = np.lexsort((tallies[loser, winner], -tallies[winner, loser]))
+    return winner[strongest_first], loser[strongest_first]
 
 
 def respected(tallies: Ints, order: Ints) -> float:
@@ -66,11 +75,13 @@ def _tally(ranks: Floats) -> Ints:
 @kernel
 def _lock(winners: Ints, losers: Ints, candidates: int) -> Ints:
     """For each candidate, the bits of those that it reaches by locked pairs, itself included."""
-    words, one = (candidates + 63) // 64, np.uint64(1)
+    words = (candidates + 63) // 64
+    one = np.uint64(1)
     below = np.zeros((candidates, words), np.uint64)
     for candidate in range(candidates):
         below[candidate, candidate >> 6] = one << np.uint64(candidate & 63)
-    above, newly = below.copy(), np.empty((2, words), np.uint64)
+    above = below.copy()
+    newly = np.empty((2, words), np.uint64)
     for pair in range(len(winners)):
         a, b = winners[pair], losers[pair]
         if (below[b, a >> 6] >> np.uint64(a & 63) | below[a, b >> 6] >> np.uint64(b & 63)) & one:
@@ -87,9 +98,11 @@ def _lock(winners: Ints, losers: Ints, candidates: int) -> Ints:
 def _extend(reach: Ints, whose: Ints, like: int) -> None:
     """Add the row `like` to each row whose bit is set in `whose`."""
     for word in range(len(whose)):
-        bits, row = whose[word], 64 * word
+        bits = whose[word]
+        row = 64 * word
         while bits:
             if bits & np.uint64(1):
                 for other in range(len(whose)):
                     reach[row, other] |= reach[like, other]
-            bits, row = bits >> np.uint64(1), row + 1
+            bits = bits >> np.uint64(1)
+            row += 1

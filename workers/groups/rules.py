@@ -1,4 +1,4 @@
-"""The rules by name. The three beside Ranked Pairs are there for comparison."""
+"""Order candidates by a named rule. The three beside Ranked Pairs are there for comparison."""
 
 from collections.abc import Callable
 
@@ -16,7 +16,9 @@ RULES = ("ranked-pairs", *_SUMMARIES)
 
 
 def order_by(rule: str, tallies: Ints, satisfaction: Floats) -> Ints:
-    """`satisfaction` is members by candidates, from 0 to 1. Ties go by the average."""
+    """Order the candidates, best first. `satisfaction` is members by candidates, from 0 to 1."""
     if rule == "ranked-pairs":
         return order_of(tallies)
-    return np.lexsort((-satisfaction.mean(axis=0), -_SUMMARIES[rule](satisfaction, axis=0)))
+    summary = _SUMMARIES[rule](satisfaction, axis=0)
+    tie_break = satisfaction.mean(axis=0)
+    return np.lexsort((-tie_break, -summary))

@@ -1,1 +1,1 @@
-"""The weight of each rating: how far it can be believed, and how much it still says."""
+"""Detect manipulated ratings and real changes in a service, and weigh each rating to match."""

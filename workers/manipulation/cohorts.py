@@ -1,4 +1,4 @@
-"""The groups of raters that an attack may come from, and how large each usually is."""
+"""Sort raters into the cohorts that an attack may come from, and measure their usual sizes."""
 
 from typing import NamedTuple
 
@@ -17,27 +17,30 @@ COHORTS = NEWCOMERS + _BANDS
 # How much a cohort's share differs between honest services beyond chance, at least and at most.
 _DISPERSION_RANGE = (0.002, 0.2)
 _MEDIAN_CHI_SQUARE = 0.455
-# A service with this many ratings has half the say of a large one in what is usual.
-_HALF_SAY = 10
-# A cohort starts from this many services at which it leans no way, so an attack teaches little.
-_UPRIGHT_SERVICES = 5.0
+# A service with this many ratings has half the influence of a large one on what is usual.
+_HALF_INFLUENCE = 10
+# A cohort starts from this many services with no leaning, so that one attack shifts it little.
+_NEUTRAL_SERVICES = 5.0
 
 
 class Members(NamedTuple):
-    """One entry a rating."""
+    """These columns give each rating's score level and day, and what puts its rater in a cohort."""
 
     level: Ints
     day: Ints
     band: Ints
+    """The rater's cohort by length of history."""
     verified: Flags
     trusted: Flags
 
 
 class Usual(NamedTuple):
-    """One entry a cohort."""
+    """These arrays describe how each cohort usually rates the services of a category."""
 
     share: Floats
+    """The cohort's share of a typical service's ratings."""
     dispersion: Floats
+    """How much that share differs between services, beyond chance."""
     leaning: Floats
     """By level: how much likelier the cohort is to give it than other raters of the same service.
     Many people open an account only to complain."""
@@ -85,15 +88,17 @@ def census(ratings: Ratings, members: Members, weight: Floats) -> tuple[Floats, 
     Every service counts about the same, so that flooding a few does not change what is usual.
     """
     levels, sizes, seen, expected = _census(ratings.starts, members, weight)
-    own = (seen + _UPRIGHT_SERVICES) / (expected + _UPRIGHT_SERVICES)
-    rest = seen[EVERYONE] + _UPRIGHT_SERVICES
+    own = (seen + _NEUTRAL_SERVICES) / (expected + _NEUTRAL_SERVICES)
+    rest = seen[EVERYONE] + _NEUTRAL_SERVICES
     leaning = own * (rest - expected) / (rest - seen)
     total = sizes[:, EVERYONE]
     if not total.any():
         return levels, Usual(np.full(COHORTS, 0.5), np.full(COHORTS, _DISPERSION_RANGE[1]), leaning)
-    sizes, total = sizes[total > 0], total[total > 0]
-    shares, say = sizes / total[:, None], total / (total + _HALF_SAY)
-    share = np.clip(np.average(shares, axis=0, weights=say), 0.002, 0.998)
+    sizes = sizes[total > 0]
+    total = total[total > 0]
+    shares = sizes / total[:, None]
+    influence = total / (total + _HALF_INFLUENCE)
+    share = np.clip(np.average(shares, axis=0, weights=influence), 0.002, 0.998)
     large = total >= np.quantile(total, 0.75)
     surprise = np.median((shares[large] - share) ** 2, axis=0) / (share * (1 - share))
     dispersion = surprise / _MEDIAN_CHI_SQUARE - np.median(1 / total[large])
@@ -103,22 +108,24 @@ def census(ratings: Ratings, members: Members, weight: Floats) -> tuple[Floats, 
 @kernel
 def _census(starts: Ints, members: Members, weight: Floats) -> tuple[Floats, ...]:
     """By service, its levels and its cohorts' sizes. By cohort, its levels seen and expected."""
-    levels, sizes = np.empty((len(starts) - 1, LEVELS)), np.zeros((len(starts) - 1, COHORTS))
-    counts, whole = np.empty((COHORTS, LEVELS)), np.ones(np.diff(starts).max())
-    seen, expected = np.zeros((COHORTS, LEVELS)), np.zeros((COHORTS, LEVELS))
+    levels = np.empty((len(starts) - 1, LEVELS))
+    sizes = np.zeros((len(starts) - 1, COHORTS))
+    counts = np.empty((COHORTS, LEVELS))
+    whole = np.ones(np.diff(starts).max())
+    seen = np.zeros((COHORTS, LEVELS))
+    expected = np.zeros((COHORTS, LEVELS))
     for service in range(len(levels)):
-        tally(
-            members, weight, whole[: starts[service + 1] - starts[service]], starts[service], counts
-        )
+        first, end = starts[service], starts[service + 1]
+        tally(members, weight, whole[: end - first], first, counts)
         for level in range(LEVELS):
             levels[service, level] = counts[EVERYONE, level]
             for cohort in range(COHORTS):
                 sizes[service, cohort] += counts[cohort, level]
         total = sizes[service, EVERYONE]
-        say = 1 / (total + _HALF_SAY)
+        influence = 1 / (total + _HALF_INFLUENCE)
         for cohort in range(COHORTS):
             for level in range(LEVELS if sizes[service, cohort] else 0):
-                seen[cohort, level] += say * counts[cohort, level]
+                seen[cohort, level] += influence * counts[cohort, level]
                 share = counts[EVERYONE, level] / total
-                expected[cohort, level] += say * sizes[service, cohort] * share
+                expected[cohort, level] += influence * sizes[service, cohort] * share
     return levels, sizes, seen, expected

@@ -1,4 +1,4 @@
-"""How much better than "all honest, and unchanged" each other story explains a service's ratings.
+"""Measure how much better an attack or a change explains a service's ratings than honesty does.
 
 Evidence is a log likelihood ratio in nats, with the service's unknown quality integrated out.
 """
@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from workers.arrays import Floats, bare_kernel, kernel
-from workers.manipulation.score_model import DIRECTIONS, LEVELS, PLANTED, PLANTED_SHARES, Shapes
+from workers.manipulation.score_model import DIRECTIONS, LEVELS, PLANTED, PLANTED_SHARES, ScoreModel
 
 # No real service has quite the model's shape, so no number of ratings counts for more than this.
 _MOST_RATINGS = 300.0
@@ -20,7 +20,7 @@ _NEGLIGIBLE = 12.0
 
 @bare_kernel
 def _greatest(terms: Floats) -> float:
-    """Four running maxima do not wait for each other."""
+    """Return the maximum. Four running maxima are faster, since none waits for another."""
     a = b = c = d = terms[-1]
     for i in range(0, len(terms) - 3, 4):
         a, b = max(a, terms[i]), max(b, terms[i + 1])
@@ -32,7 +32,8 @@ def _greatest(terms: Floats) -> float:
 
 @bare_kernel
 def _log_sum(terms: Floats) -> float:
-    top, total = _greatest(terms), 0.0
+    top = _greatest(terms)
+    total = 0.0
     for term in terms:
         if term > top - _NEGLIGIBLE:
             total += math.exp(term - top)
@@ -40,32 +41,32 @@ def _log_sum(terms: Floats) -> float:
 
 
 @kernel
-def say_of(count: float) -> float:
+def evidence_weight(count: float) -> float:
     """What each of so many ratings counts for as evidence."""
     return 1 / (1 + count / _MOST_RATINGS)
 
 
 @bare_kernel
-def _add_fit(fit: Floats, counts: Floats, say: float, table: Floats) -> None:
+def _add_fit(fit: Floats, counts: Floats, influence: float, table: Floats) -> None:
     for level in range(LEVELS):
         if counts[level] > 0:
             for tilt in range(len(fit)):
-                fit[tilt] += say * counts[level] * table[level, tilt]
+                fit[tilt] += influence * counts[level] * table[level, tilt]
 
 
 @kernel
-def _fit(prior: Floats, counts: Floats, shapes: Shapes) -> Floats:
+def _fit(prior: Floats, counts: Floats, model: ScoreModel) -> Floats:
     fit = prior.copy()
-    _add_fit(fit, counts, say_of(counts.sum()), shapes.honest)
+    _add_fit(fit, counts, evidence_weight(counts.sum()), model.honest)
     return fit
 
 
 @kernel
-def change_evidence(before: Floats, after: Floats, shapes: Shapes) -> float:
-    """That the service had one quality before and another after."""
-    past = _fit(shapes.prior, before, shapes)
-    changed = _log_sum(past) + _log_sum(_fit(shapes.open_prior, after, shapes))
-    return changed - _log_sum(_fit(past, after, shapes))
+def change_evidence(before: Floats, after: Floats, model: ScoreModel) -> float:
+    """Return the evidence that the service had one quality before and another after."""
+    past = _fit(model.prior, before, model)
+    changed = _log_sum(past) + _log_sum(_fit(model.open_prior, after, model))
+    return changed - _log_sum(_fit(past, after, model))
 
 
 @kernel
@@ -101,22 +102,28 @@ def planting_evidence(
     inside: Floats,
     outside: Floats,
     volume: Floats,
-    shapes: Shapes,
+    model: ScoreModel,
     worthwhile: float,
     planted: Floats,
     evidence: Floats,
 ) -> None:
-    """That a share of the ratings `inside` was planted. Fills in the `evidence` for each direction,
-    or minus infinity where it cannot reach `worthwhile`. Fills `planted` with the chance that a
-    rating at each level was planted, given an attack in that level's direction."""
-    evidence[:], planted[:] = -np.inf, 0
-    prior = shapes.prior
-    rest, say = _fit(prior, outside, shapes), say_of(inside.sum())
-    honest = _log_sum(_fit(rest, inside, shapes))
-    best_possible, size = _log_sum(rest) + volume.max(), inside.sum()
+    """Fill in the evidence that a share of the ratings `inside` was planted.
+
+    `evidence` gets an entry for each direction, which is minus infinity where it cannot reach
+    `worthwhile`. `planted` gets the chance that a rating at each level was planted, given an attack
+    in that level's direction.
+    """
+    evidence[:] = -np.inf
+    planted[:] = 0
+    prior = model.prior
+    rest = _fit(prior, outside, model)
+    influence = evidence_weight(inside.sum())
+    honest = _log_sum(_fit(rest, inside, model))
+    best_possible = _log_sum(rest) + volume.max()
+    size = inside.sum()
     for count in inside:
         if count > 0:
-            best_possible += say * count * math.log(count / size)
+            best_possible += influence * count * math.log(count / size)
     if best_possible - honest < worthwhile:
         return
 
@@ -127,7 +134,7 @@ def planting_evidence(
             fit = fits[shape, share]
             for tilt in range(len(prior)):
                 fit[tilt] = rest[tilt] + volume[share] + _SHAPE_PRIOR[shape]
-            _add_fit(fit, inside, say, shapes.mixed[shape, share])
+            _add_fit(fit, inside, influence, model.mixed[shape, share])
             peaks[shape, share] = _greatest(fit)
     each = len(PLANTED) // DIRECTIONS
     for direction in range(DIRECTIONS):
@@ -139,7 +146,7 @@ def planting_evidence(
         if total - honest >= worthwhile:
             evidence[direction] = total - honest
             for shape in range(first, end):
-                _add_planted(planted, fits[shape], total, PLANTED[shape], shapes.mixed[shape])
+                _add_planted(planted, fits[shape], total, PLANTED[shape], model.mixed[shape])
 
 
 @bare_kernel

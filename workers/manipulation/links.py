@@ -26,16 +26,19 @@ _LEAST_SURPRISE = 1.0
 # A small category needs as much surprise as one with this many active raters.
 _LEAST_TRIES = 1_000
 # Each pair of numbers is where a ramp starts and ends.
-# A link needs surprise, in nats beyond what trying every other rater explains, and meetings that
-# make up a share of the shorter history.
-_NATS, _OVERLAP = (-4.0, 0.0), (0.27, 0.45)
+# A link needs this surprise, in nats beyond what trying every other rater explains.
+_NATS = (-4.0, 0.0)
+# Its meetings must also make up this share of the shorter history.
+_OVERLAP = (0.27, 0.45)
 # Many meetings, each of them surprising, count as more links, so a few accounts can be a ring.
-_MANY_MEETINGS, _NATS_EACH, _MORE_LINKS = (5.0, 12.0), (1.0, 2.0), 3.0
+_MANY_MEETINGS = (5.0, 12.0)
+_NATS_EACH = (1.0, 2.0)
+_MORE_LINKS = 3.0
 _MEETINGS, _SURPRISE, _BEST = range(3, 6)
 
 
 class _Groups(NamedTuple):
-    """The members of each group, and each rater's groups with the smallest first."""
+    """This index lists the members of each group, and each rater's groups, smallest first."""
 
     rater: Ints
     side: Ints
@@ -60,7 +63,8 @@ def count_links(user: Ints, group: Ints, side: Ints, wanted: Flags, history: Int
     is_active = history >= _LEAST_MEETINGS
     rows = np.flatnonzero(wanted & is_active[user] & (size > 1)[group]).astype(np.int32)
     rows = sort_by(group, len(size), sort_by(user, len(history), rows))
-    user, member_of = user[rows], group[rows]
+    user = user[rows]
+    member_of = group[rows]
     place = sort_by(user, len(history), sort_by(size[member_of], int(size.max()) + 1))
     groups = _Groups(
         # An unsigned index needs no test for being negative.
@@ -81,7 +85,8 @@ def _count(groups: _Groups, history: Ints, log_history: Floats, tries: float) ->
     users = len(history)
     log_factorial = np.zeros(history.max() + 1)
     log_factorial[1:] = np.cumsum(np.log(np.arange(1, len(log_factorial))))
-    links, met = np.zeros((users, 3), np.float32), np.zeros(users, np.int32)
+    links = np.zeros((users, 3), np.float32)
+    met = np.zeros(users, np.int32)
     # By other rater: the meetings on each side, then `_MEETINGS`, `_SURPRISE` and `_BEST`.
     pairs = np.zeros((users, 6), np.float32)
     for user in range(users):
@@ -118,7 +123,8 @@ def _neighbours(groups: _Groups, i: int) -> slice:
 @bare_kernel
 def _meet(groups: _Groups, first: int, end: int, met: Ints, often: int) -> bool:
     """Count meetings up to `often`, as many as a link needs. Most raters meet nobody so much."""
-    most, never = 0, often - _LEAST_MEETINGS
+    most = 0
+    never = often - _LEAST_MEETINGS
     for i in range(first, end):
         for other in groups.rater[_neighbours(groups, i)]:
             met[other] = min(max(met[other], never) + 1, often)
@@ -137,13 +143,18 @@ def _add_surprise(
     log_factorial: Floats,
     pairs: Floats,
 ) -> None:
-    """Go through a rater's groups, smallest first. When another with n ratings is in k of the first
-    m, the surprise is the sum over those k of -log(n * the group's share of all ratings), less the
-    log of the ways to choose k of m. So an ordinary history does not dilute the rare meetings."""
+    """Add up how surprising a rater's meetings are, going through their groups smallest first.
+
+    When another rater with n ratings is in k of the first m groups, the surprise is the sum over
+    those k of -log(n * the group's share of all ratings), less the log of the ways to choose k of
+    m. So an ordinary history does not dilute the rare meetings.
+    """
     for i in range(first, end):
-        own_side, m = groups.side[groups.place[i]], i - first + 1
+        own_side = groups.side[groups.place[i]]
+        m = i - first + 1
         neighbours = _neighbours(groups, i)
-        others, sides = groups.rater[neighbours], groups.side[neighbours]
+        others = groups.rater[neighbours]
+        sides = groups.side[neighbours]
         rarity = groups.rarity[groups.own[i]]
         for j, other in enumerate(others):
             if met[other] < often:

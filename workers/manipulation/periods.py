@@ -33,6 +33,7 @@ def _totals(level: Ints, weight: Floats) -> tuple[float, float]:
 
 @bare_kernel
 def oddest_window(day: Ints, level: Ints, weight: Floats, days: int) -> tuple[int, int]:
+    """Return the range of rows, at most `days` long, whose scores differ most from the rest."""
     total, total_sum = _totals(level, weight)
     first, end = 0, len(day)
     while first < end and not day[first]:

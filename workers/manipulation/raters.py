@@ -1,7 +1,7 @@
-"""What a category knows of each rater: their history, their standing, and any ring.
+"""Work out each rater's credibility from their history, and whether they are in a ring.
 
 Whatever makes one rating count less makes the others count more, and an attacker can be one of the
-others. So standing works within a budget. A trait that is rare in the category, such as having no
+others. So credibility has a budget. A trait that is rare in the category, such as having no
 history on MovieLens, is marked down hard. One that is common, as on a marketplace where most raters
 rate once, is marked down only as far as the budget allows.
 """
@@ -19,26 +19,32 @@ from workers.ratings import TRUSTED, Ratings
 # The share of a typical service's weight that each trait may take away.
 _BUDGET = 0.04
 _MOST_MARKDOWN = 0.9
-# What a buyer keeps without a history, and an established rater without a purchase.
-_LEAST_BUYER, _LEAST_ESTABLISHED = 0.9, 0.5
+# A buyer keeps at least this weight, even without a history.
+_LEAST_BUYER = 0.9
+# An established rater keeps at least this share of their weight without a purchase.
+_LEAST_ESTABLISHED = 0.5
 # An established rater has this many ratings over this many days, or a tenth of a young category's.
-_ESTABLISHED_RATINGS, _ESTABLISHED_DAYS, _ESTABLISHED_SHARE = 3, 14, 0.1
+_ESTABLISHED_RATINGS = 3
+_ESTABLISHED_DAYS = 14
+_ESTABLISHED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Raters:
-    """The arrays have one entry a user, and a last one for a user not seen, who has no history.
+    """These arrays describe each rater. Their last entry is for an unseen user, with no history.
 
     Rulings play no part here, so that a ruling on some ratings never makes others suspect.
     """
 
     band: Ints
+    """The rater's cohort by length of history."""
     ring: Floats
-    """How surely they are in one, by side."""
-    standing: Floats
+    """How surely the rater is in a ring, for each side: complaint and praise."""
+    credibility: Floats
+    """What the rater's ratings count for, from 0 to 1, by the length of their history."""
     first_day: Ints
     last_day: Ints
-    """Both of their ratings. The first is after the last where they have too few."""
+    """The day of their last rating. It is before `first_day` if they have too few ratings."""
     least_days: int
     unverified_weight: float
 
@@ -55,7 +61,7 @@ class Raters:
         return cls(
             band=band_of(history),
             ring=find_rings(ratings, level, history),
-            standing=1 - min(_MOST_MARKDOWN, _BUDGET / typical) * thinness,
+            credibility=1 - min(_MOST_MARKDOWN, _BUDGET / typical) * thinness,
             first_day=first_day,
             last_day=last_day,
             least_days=min(_ESTABLISHED_DAYS, int(_ESTABLISHED_SHARE * age)),
@@ -63,8 +69,8 @@ class Raters:
         )
 
     def weight(self, ratings: Ratings) -> Floats:
-        """What each rating counts for by its rater's standing."""
-        weight: Floats = self.standing[ratings.user]
+        """What each rating counts for by its rater's credibility."""
+        weight: Floats = self.credibility[ratings.user]
         has_dealt = ratings.verified | ratings.bad_order
         np.maximum(weight, _LEAST_BUYER, out=weight, where=has_dealt)
         if self.unverified_weight < 1:
@@ -84,7 +90,8 @@ class Raters:
 
 @kernel
 def _spans(user: Ints, day: Ints, history: Ints) -> tuple[Ints, Ints]:
-    first, last = np.full(len(history), 1 << 30, np.int32), np.zeros(len(history), np.int32)
+    first = np.full(len(history), 1 << 30, np.int32)
+    last = np.zeros(len(history), np.int32)
     for i in range(len(user)):
         if history[user[i]] >= _ESTABLISHED_RATINGS:
             first[user[i]] = min(first[user[i]], day[i])

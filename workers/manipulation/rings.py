@@ -18,7 +18,8 @@ _DISSENT = (0.04, 0.14)
 # Where this share of the other ratings is praise, an honest community shows no dissent either.
 _UNANIMOUS = (0.86, 0.94)
 # A ring is at work on a service where this many members, and this share of its raters, agree.
-_CROWD, _CROWD_SHARE = (2.0, 5.0), (0.03, 0.12)
+_CROWD = (2.0, 5.0)
+_CROWD_SHARE = (0.03, 0.12)
 
 
 def find_rings(ratings: Ratings, level: Ints, history: Ints) -> Floats:

@@ -1,4 +1,4 @@
-"""What honest scores look like in a category, and what planted ones look like anywhere.
+"""Model what honest scores look like in a category, and what planted ones look like anywhere.
 
 An honest service draws its scores from the category's base shape, tilted by the service's quality:
 P(level | tilt) is proportional to base[level] * exp(tilt * level). That one family covers
@@ -35,46 +35,47 @@ DIRECTIONS = 2
 PLANTED_SHARES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 0.998])
 
 _FITTED_SERVICES = 4_000
-# No service has more say in the base shape than this many ratings, so none can be used to bend it.
-_MOST_SAY = 60
+# No service counts for more than this many ratings in the base shape, so none can bend it.
+_MOST_INFLUENCE = 60
 _ROUNDS = 12
 # A small category starts from this many services whose tilts spread this far.
-_TYPICAL_SERVICES, _TYPICAL_SPREAD = 3, 0.7
+_TYPICAL_SERVICES = 3
+_TYPICAL_SPREAD = 0.7
 _LEAST_SPREAD = 0.2
 _OUTLIERS = 0.05
 # Under every story this share of the scores could be anything, so no one score decides.
 _STRAYS = 0.05
 
 
-class Shapes(NamedTuple):
-    """Log probabilities, with the tilt as the last axis."""
+class ScoreModel(NamedTuple):
+    """These tables give the log probability of scores, with a service's tilt as the last axis."""
 
     honest: Floats
-    """By level."""
+    """The log probability of each level from honest raters."""
     prior: Floats
-    """Of a service in this category, with room for one unlike any other."""
+    """The prior of a service's tilt in this category, with room for one unlike any other."""
     open_prior: Floats
-    """Of a service that has changed, and may have become anything."""
+    """The flat prior of a service that has changed, and may have become anything."""
     mixed: Floats
-    """By planted shape, planted share and level."""
+    """The log probabilities under attack, by planted shape, planted share and level."""
 
 
-def fit_shapes(counts: Floats) -> Callable[[], Shapes]:
-    """From each service's weight of ratings at each level, by expectation-maximisation.
+def fit_score_model(counts: Floats) -> Callable[[], ScoreModel]:
+    """Fit the model to each service's weight of ratings by level, by expectation-maximisation.
 
     The tables take 130 kB, too much to keep for every category, so they are made when needed.
     """
     counts = counts[:: 1 + len(counts) // _FITTED_SERVICES]
-    counts = counts / np.maximum(counts.sum(axis=1, keepdims=True) / _MOST_SAY, 1)
+    counts = counts / np.maximum(counts.sum(axis=1, keepdims=True) / _MOST_INFLUENCE, 1)
     return partial(_tables, *_maximise(counts))
 
 
-def _tables(honest: Floats, centre: float, spread: float) -> Shapes:
+def _tables(honest: Floats, centre: float, spread: float) -> ScoreModel:
     share = PLANTED_SHARES[:, None, None]
     mixed = _with_strays((1 - share) * np.exp(honest) + share * PLANTED[:, None, :, None])
     open_prior = np.full(len(_TILTS), -np.log(len(_TILTS)))
     prior = _normalised(np.logaddexp(_normal(centre, spread), open_prior + np.log(_OUTLIERS)))
-    return Shapes(_with_strays(np.exp(honest)), prior, open_prior, mixed)
+    return ScoreModel(_with_strays(np.exp(honest)), prior, open_prior, mixed)
 
 
 def _with_strays(chances: Floats) -> Floats:
@@ -88,7 +89,9 @@ def _maximise(counts: Floats) -> tuple[Floats, float, float]:
     for service in range(len(counts)):
         for level in range(LEVELS):
             seen[level] += counts[service, level]
-    base, centre, spread = np.log(seen), 0.0, _TYPICAL_SPREAD
+    base = np.log(seen)
+    centre = 0.0
+    spread = _TYPICAL_SPREAD
     for _ in range(_ROUNDS):
         honest = _tilted(base)
         ratings, mass = _expect(counts, honest, _normal(centre, spread))
@@ -103,9 +106,11 @@ def _maximise(counts: Floats) -> tuple[Floats, float, float]:
 @kernel
 def _expect(counts: Floats, honest: Floats, prior: Floats) -> tuple[Floats, Floats]:
     """How many ratings, and how many services' worth of evidence, lie at each tilt."""
-    ratings, mass = np.zeros(len(prior)), np.zeros(len(prior))
+    ratings = np.zeros(len(prior))
+    mass = np.zeros(len(prior))
     for service in range(len(counts)):
-        fit, size = prior.copy(), counts[service].sum()
+        fit = prior.copy()
+        size = counts[service].sum()
         for level in range(LEVELS):
             for tilt in range(len(fit)):
                 fit[tilt] += counts[service, level] * honest[level, tilt]

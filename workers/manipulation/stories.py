@@ -1,4 +1,4 @@
-"""The log odds of each story that could lie behind a service's ratings, against "all is honest".
+"""Compute the log odds of each story, or hypothesis, about a service against "all is honest".
 
 One kind of story is that some cohort planted ratings in some period. The other is that the service
 changed. The arrays `counts`, `odds` and `planted` are by period, then by cohort.
@@ -16,11 +16,12 @@ from workers.manipulation.evidence import (
     volume_evidence,
     volume_fit,
 )
-from workers.manipulation.score_model import DIRECTIONS, LEVELS, PLANTED_SHARES, Shapes
+from workers.manipulation.score_model import DIRECTIONS, LEVELS, PLANTED_SHARES, ScoreModel
 
 EVER, BURST, CAMPAIGN, LATELY = range(4)
 PERIODS = 4
-BURST_DAYS, CAMPAIGN_DAYS = 3, 21
+BURST_DAYS = 3
+CAMPAIGN_DAYS = 21
 LEAST_RATINGS = 2.5
 
 # Log prior odds, set for few false alarms on real ratings.
@@ -30,7 +31,8 @@ _CHEAP_ODDS = 3.8
 _CHANGE_ODDS = -4.0
 _RUSH_ODDS = -3.0
 # The further unverified raters are below this share, the less likely is an honest rush of them.
-_COMMON, _RARE_RUSH_ODDS = 0.3, 5.0
+_COMMON = 0.3
+_RARE_RUSH_ODDS = 5.0
 # That an honest service has, by itself, each planted share of extreme scores. A few do split their
 # raters, and more are condemned or praised by nearly all.
 _ODD_SHAPE_ODDS = np.where(PLANTED_SHARES < 0.75, -14.0, -1.0)
@@ -54,7 +56,7 @@ def planting_odds(
     lifetime: int,
     picked: float,
     usual: Usual,
-    shapes: Shapes,
+    model: ScoreModel,
     planted: Floats,
     odds: Floats,
 ) -> None:
@@ -67,7 +69,8 @@ def planting_odds(
     for period in range(PERIODS):
         in_period = counts[period, EVERYONE].sum()
         for cohort in range(COHORTS):
-            inside, outside = counts[period, cohort], everything - counts[period, cohort]
+            inside = counts[period, cohort]
+            outside = everything - counts[period, cohort]
             if period == EVER and cohort == EVERYONE:
                 # Or new accounts could give a service a shape that puts its real raters in doubt.
                 inside = inside - counts[EVER, NEWCOMERS]
@@ -76,7 +79,8 @@ def planting_odds(
                 continue
             plausible = 1.0
             if cohort != EVERYONE:
-                share, dispersion = usual.share[cohort], usual.dispersion[cohort]
+                share = usual.share[cohort]
+                dispersion = usual.dispersion[cohort]
                 plausible = ramp(size / (share * in_period), *_SWOLLEN) * ramp(share, *_NEARLY_ALL)
                 if not plausible:
                     continue
@@ -96,21 +100,25 @@ def planting_odds(
             prior_odds = _PLANTING_ODDS + (picked if period != EVER else 0)
             prior_odds += _CHEAP_ODDS if cohort in (UNVERIFIED, NEWCOMERS) else 0
             own = odds[period, cohort]
-            upright = inside / usual.leaning[cohort]
-            upright *= size / upright.sum()
+            neutral = inside / usual.leaning[cohort]
+            neutral *= size / neutral.sum()
             planting_evidence(
-                upright, outside, volume, shapes, -prior_odds, planted[period, cohort], own
+                neutral, outside, volume, model, -prior_odds, planted[period, cohort], own
             )
             for direction in range(DIRECTIONS):
                 own[direction] = plausible * max(own[direction] + prior_odds, 0.0)
 
 
 @kernel
-def allow_for_odd_shape(odds: Floats, everything: Floats, usual: Usual, shapes: Shapes) -> float:
-    """Some honest services are loved and hated, or condemned by all. So a story must do more than
-    explain an odd shape. Lower the odds by what that explains, and return it."""
-    nothing, unused, odd = np.zeros(LEVELS), np.empty(LEVELS), np.empty(DIRECTIONS)
-    planting_evidence(everything, nothing, _ODD_SHAPE_ODDS.copy(), shapes, 0.0, unused, odd)
+def allow_for_odd_shape(odds: Floats, everything: Floats, usual: Usual, model: ScoreModel) -> float:
+    """Lower the odds by what an odd distribution of scores explains alone, and return that.
+
+    Some honest services are loved and hated, or condemned by all, so a story must explain more.
+    """
+    nothing = np.zeros(LEVELS)
+    unused = np.empty(LEVELS)
+    odd = np.empty(DIRECTIONS)
+    planting_evidence(everything, nothing, _ODD_SHAPE_ODDS.copy(), model, 0.0, unused, odd)
     allowance = float(max(odd.max(), 0.0))
     # Bribery shows in nothing but shape, which is telling only where most raters have a history.
     telling = 1 - ramp(usual.share[NEWCOMERS], *_ONE_TIME_RATERS)
@@ -123,13 +131,13 @@ def allow_for_odd_shape(odds: Floats, everything: Floats, usual: Usual, shapes: 
 
 
 @kernel
-def change_odds(lately: Floats, everything: Floats, usual: Usual, shapes: Shapes) -> float:
-    """`lately` has the counts since the turning point, by cohort."""
+def change_odds(lately: Floats, everything: Floats, usual: Usual, model: ScoreModel) -> float:
+    """Return the log odds of a change. `lately` has the counts since the turning point."""
     after = lately[EVERYONE]
     size = after.sum()
     if size < LEAST_RATINGS:
         return -np.inf
-    odds = _CHANGE_ODDS + change_evidence(everything - after, after, shapes)
+    odds = _CHANGE_ODDS + change_evidence(everything - after, after, model)
     # A real change is reported by the usual mix of raters, not by a flood of unproven ones.
     for cohort in (UNVERIFIED, NEWCOMERS):
         unproven = lately[cohort].sum()

@@ -7,7 +7,7 @@ import numpy as np
 from workers.arrays import Floats, Ints, bare_kernel, kernel, ramp
 from workers.manipulation.cohorts import COHORTS, Members, Usual, belongs, tally
 from workers.manipulation.periods import active_days, oddest_window, turning_point
-from workers.manipulation.score_model import DIRECTIONS, LEVELS, MIDDLE, Shapes
+from workers.manipulation.score_model import DIRECTIONS, LEVELS, MIDDLE, ScoreModel
 from workers.manipulation.stories import (
     BURST,
     BURST_DAYS,
@@ -25,7 +25,8 @@ from workers.manipulation.stories import (
 _TEMPERATURE = 2.0
 # A short period that holds most of the suspects is preferred by this much. Otherwise a flood would
 # drown the same scores from earlier, honest raters.
-_NARROW_NATS, _MOST_OF_IT = 20.0, (0.4, 0.75)
+_NARROW_NATS = 20.0
+_MOST_OF_IT = (0.4, 0.75)
 # More doubt than this is certainty, or what a flood of ratings keeps would add up.
 _FULL_DOUBT = 0.95
 
@@ -35,21 +36,25 @@ def find_odds(
     members: Members,
     weight: Floats,
     usual: Usual,
-    shapes: Shapes,
+    model: ScoreModel,
     inside: Floats,
     planted: Floats,
     odds: Floats,
 ) -> tuple[float, int]:
-    """Fill in how far each rating is in each period, and the stories of an attack. Return the odds
-    of a change, or 0 for even or less, and its turning point."""
-    day, level = members.day, members.level
+    """Fill in how far each rating is in each period, and the odds of each story of an attack.
+
+    Return the odds of a change, or 0 for even or less, and its turning point.
+    """
+    day = members.day
+    level = members.level
     inside[:] = 0
     inside[EVER] = 1
     for period, length in ((BURST, BURST_DAYS), (CAMPAIGN, CAMPAIGN_DAYS)):
         first, end = oddest_window(day, level, weight, length)
         inside[period, first:end] = 1
     turn = turning_point(day, level, weight, inside[LATELY])
-    counts, everything = np.empty((PERIODS, COHORTS, LEVELS)), np.zeros(LEVELS)
+    counts = np.empty((PERIODS, COHORTS, LEVELS))
+    everything = np.zeros(LEVELS)
     for period in range(PERIODS):
         tally(members, weight, inside[period], 0, counts[period])
     for i in range(len(day)):
@@ -57,10 +62,10 @@ def find_odds(
 
     days, lifetime = active_days(day)
     picked = -math.log(days)
-    planting_odds(counts, everything, lifetime, picked, usual, shapes, planted, odds)
-    change = picked + change_odds(counts[LATELY], everything, usual, shapes)
+    planting_odds(counts, everything, lifetime, picked, usual, model, planted, odds)
+    change = picked + change_odds(counts[LATELY], everything, usual, model)
     if max(odds.max(), change) > 0:
-        change -= allow_for_odd_shape(odds, everything, usual, shapes)
+        change -= allow_for_odd_shape(odds, everything, usual, model)
     return max(change, 0.0), turn
 
 
@@ -69,36 +74,40 @@ def find_suspects(
     members: Members,
     weight: Floats,
     usual: Usual,
-    shapes: Shapes,
+    model: ScoreModel,
     inside: Floats,
     planted: Floats,
     odds: Floats,
 ) -> tuple[Floats, Ints, Floats]:
-    """By direction: each rating's chance of being planted, the story, and its lead in nats.
+    """Return, by direction, each rating's chance of being planted, the story, and its lead in nats.
 
     Attacks in the two directions are rivals only as far as they explain the same thing. So each is
     also judged without the other's suspects. That overwrites what `find_odds` filled in.
     """
-    doubt, told = np.zeros((DIRECTIONS, len(weight))), np.zeros(DIRECTIONS, np.int8)
-    attack, leads = np.zeros(DIRECTIONS), np.zeros(DIRECTIONS)
+    doubt = np.zeros((DIRECTIONS, len(weight)))
+    told = np.zeros(DIRECTIONS, np.int8)
+    attack = np.zeros(DIRECTIONS)
+    leads = np.zeros(DIRECTIONS)
     for side in range(DIRECTIONS):
         attack[side] = odds[:, :, side].max()
         if attack[side]:
             told[side] = _share_doubt(members, weight, inside, odds, planted, side, doubt[side])
-    at_first, alone = doubt.copy(), np.empty(len(weight))
+    at_first = doubt.copy()
+    alone = np.empty(len(weight))
     for side in range(DIRECTIONS):
         leads[side] = lead = max(attack[side] - attack[1 - side], 0.0)
         if not attack.min():
             continue
         without = weight * (1 - at_first[1 - side])
-        find_odds(members, without, usual, shapes, inside, planted, odds)
+        find_odds(members, without, usual, model, inside, planted, odds)
         nats = min(odds[:, :, side].max(), attack[side])
         if nats:
             story = _share_doubt(members, without, inside, odds, planted, side, alone)
             for i in range(len(weight)):
                 doubt[side, i] += (alone[i] - doubt[side, i]) * nats / (nats + lead)
             if nats > lead:
-                told[side], leads[side] = story, nats
+                told[side] = story
+                leads[side] = nats
     return doubt, told, leads
 
 
@@ -112,10 +121,12 @@ def _share_doubt(
     side: int,
     doubt: Floats,
 ) -> int:
-    """Fill in each rating's chance of being planted, given an attack in one direction. Return the
-    likeliest story."""
-    odds, upward = all_odds[:, :, side].copy(), side > 0
-    top, fit, mass = odds.max(), odds.copy(), np.zeros(odds.shape)
+    """Fill in each rating's chance of being planted on one side. Return the likeliest story."""
+    odds = all_odds[:, :, side].copy()
+    upward = side > 0
+    top = odds.max()
+    fit = odds.copy()
+    mass = np.zeros(odds.shape)
     for period, cohort in np.ndindex(odds.shape):
         if odds[period, cohort]:
             doubt[:] = 0
@@ -130,12 +141,14 @@ def _share_doubt(
 
     doubt[:] = total = 0.0
     for period, cohort in np.ndindex(odds.shape):
-        # A story that only just passes even odds has no say yet.
-        say = math.exp((fit[period, cohort] - top) / _TEMPERATURE)
-        say *= ramp(odds[period, cohort], 0.0, 1.0)
-        if say:
-            _add_doubt(members, inside[period], cohort, planted[period, cohort], upward, say, doubt)
-            total += say
+        # A story that only just passes even odds has no influence yet.
+        influence = math.exp((fit[period, cohort] - top) / _TEMPERATURE)
+        influence *= ramp(odds[period, cohort], 0.0, 1.0)
+        if influence:
+            _add_doubt(
+                members, inside[period], cohort, planted[period, cohort], upward, influence, doubt
+            )
+            total += influence
     for i in range(len(doubt)):
         doubt[i] = min(doubt[i] / total / _FULL_DOUBT, 1.0)
     return int(fit.argmax())
@@ -148,10 +161,10 @@ def _add_doubt(
     cohort: int,
     planted: Floats,
     upward: bool,
-    say: float,
+    influence: float,
     doubt: Floats,
 ) -> None:
     for i in range(len(doubt)):
         level = members.level[i]
         if (level > MIDDLE) == upward and belongs(members, i, cohort):
-            doubt[i] += say * inside[i] * planted[level]
+            doubt[i] += influence * inside[i] * planted[level]

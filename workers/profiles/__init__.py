@@ -1,4 +1,4 @@
-"""Grades from many measures of a service, given a few labels and many unlabelled services."""
+"""Grade services from their measures, given a few labelled services and many unlabelled."""
 
 from workers.profiles.grader import ProfileGrader
 

@@ -1,4 +1,4 @@
-"""The paper's method: a one-against-one RBF SVM, and distance self-training (DST)."""
+"""Train the profile paper's model: a one-against-one RBF SVM with distance self-training."""
 
 from collections.abc import Sequence
 
@@ -27,9 +27,11 @@ def search_grid(x: Floats, grade: Ints, cs: Sequence[float], gammas: Sequence[fl
     accuracy = np.zeros((len(cs), len(gammas), folds))
     with config_context(assume_finite=True, skip_parameter_validation=True):
         for fold, (train, test) in enumerate(StratifiedKFold(folds).split(x, grade)):
-            within, across = distances[np.ix_(train, train)], distances[np.ix_(test, train)]
+            within = distances[np.ix_(train, train)]
+            across = distances[np.ix_(test, train)]
             for j, gamma in enumerate(gammas):
-                fitted, held_out = np.exp(-gamma * within), np.exp(-gamma * across)
+                fitted = np.exp(-gamma * within)
+                held_out = np.exp(-gamma * across)
                 for i in np.argsort(cs):
                     svm = SVC(C=cs[i], kernel="precomputed").fit(fitted, grade[train])
                     accuracy[i, j, fold] = np.mean(svm.predict(held_out) == grade[test])
@@ -48,14 +50,17 @@ def self_train_by_distance(svm: SVC, x: Floats, grade: Ints) -> int:
     the set. The paper loops until the pool is empty, which need never happen; this stops when a
     pass accepts nothing.
     """
-    grade, passes = grade.copy(), 0
+    grade = grade.copy()
+    passes = 0
     while True:
-        trained, pool = np.flatnonzero(grade >= 0), np.flatnonzero(grade < 0)
+        trained = np.flatnonzero(grade >= 0)
+        pool = np.flatnonzero(grade < 0)
         svm.fit(x[trained], grade[trained])
         if not len(pool):
             return passes
         passes += 1
-        waiting, guess = x[pool], svm.predict(x[pool])
+        waiting = x[pool]
+        guess = svm.predict(x[pool])
         nearest, distance = pairwise_distances_argmin_min(waiting, x[trained])
         neighbours_grade = grade[trained][nearest]
         for i, row in enumerate(pool):
@@ -63,14 +68,16 @@ def self_train_by_distance(svm: SVC, x: Floats, grade: Ints) -> int:
                 grade[row] = guess[i]
                 to_new = cdist(waiting[i : i + 1], waiting[i + 1 :])[0]
                 closer = i + 1 + np.flatnonzero(to_new < distance[i + 1 :])
-                distance[closer], neighbours_grade[closer] = to_new[closer - i - 1], guess[i]
+                distance[closer] = to_new[closer - i - 1]
+                neighbours_grade[closer] = guess[i]
         if (grade[pool] < 0).all():
             return passes
 
 
 def self_train_plainly(svm: SVC, x: Floats, grade: Ints) -> int:
     """For comparison: each round takes the tenth of the pool that the SVM is surest of."""
-    grade, step = grade.copy(), max(1, round(_CONFIDENT_SHARE * np.sum(grade < 0)))
+    grade = grade.copy()
+    step = max(1, round(_CONFIDENT_SHARE * np.sum(grade < 0)))
     rounds = 0
     while True:
         pool = np.flatnonzero(grade < 0)
@@ -80,4 +87,5 @@ def self_train_plainly(svm: SVC, x: Floats, grade: Ints) -> int:
         decision = svm.decision_function(x[pool])
         sureness = np.abs(decision) if decision.ndim == 1 else decision.max(axis=1)
         surest = pool[np.argsort(-sureness, kind="stable")[:step]]
-        grade[surest], rounds = svm.predict(x[surest]), rounds + 1
+        grade[surest] = svm.predict(x[surest])
+        rounds += 1

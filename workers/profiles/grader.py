@@ -1,7 +1,7 @@
-"""The scikit-learn estimator."""
+"""Offer the profile methods as a scikit-learn estimator."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,11 +11,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from workers.arrays import Floats, Ints
+from workers.method_names import ProfileMethod
 from workers.profiles import dst
 from workers.profiles.ordinal import fit_ordinal
 from workers.profiles.scaling import Scaling
 
-METHODS = ("ordinal", "dst", "self-training")
+# Plain self-training is here for comparison, and is not offered as a setting.
+METHODS: tuple[str, ...] = (*get_args(ProfileMethod), "self-training")
 
 
 class ProfileGrader(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -88,9 +90,8 @@ class ProfileGrader(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: ArrayLike) -> Ints:
         x = self.standardise(X)
         x = self.pca_.transform(x) if self.pca_ else x
-        grades: Ints = self.classes_[
-            self.model_.predict(x) if self.model_ else np.zeros(len(x), int)
-        ]
+        chosen = self.model_.predict(x) if self.model_ else np.zeros(len(x), int)
+        grades: Ints = self.classes_[chosen]
         return grades
 
     def standardise(self, X: ArrayLike) -> Floats:

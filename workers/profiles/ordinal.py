@@ -1,4 +1,4 @@
-"""An SVM that knows grades are ordered, with cautious distance self-training on top.
+"""Train an SVM that knows grades are ordered, with cautious distance self-training on top.
 
 Each labelled row is copied once per threshold t with the label [grade > t], and one binary SVM is
 fitted with the kernel exp(-gamma |x - x'|²) + 10 [t = t']. All thresholds then share one curve
@@ -22,12 +22,16 @@ _THRESHOLD_KERNEL = 10.0
 _ROUNDS = 3
 _GUESS_WEIGHT = 0.3
 # The kernel grows with the square of the rows, and more than these add nothing measurable.
-_MOST_LABELS, _MOST_GUESSES, _MOST_POOL = 1_000, 300, 3_000
+_MOST_LABELS = 1_000
+_MOST_GUESSES = 300
+_MOST_POOL = 3_000
 _PREDICT_ROWS = 4_096
 
 
 @dataclass(frozen=True)
 class OrdinalSvm:
+    """This SVM maps measures to one number, and its thresholds cut that number into grades."""
+
     support: Floats
     weights: Floats
     thresholds: Floats
@@ -59,12 +63,14 @@ class OrdinalSvm:
 
 
 def fit_ordinal(x: Floats, grade: Ints, grades: int) -> tuple[OrdinalSvm, int]:
-    """`grade` counts from 0, with -1 for unlabelled. Returns the number of rounds too."""
+    """Return the model and its rounds of self-training. `grade` is from 0, or -1 if unlabelled."""
     labelled = np.concatenate(
         [spread(np.flatnonzero(grade == g), _MOST_LABELS // grades) for g in range(grades)]
     )
     pool = x[spread(np.flatnonzero(grade < 0), _MOST_POOL)]
-    x, grade, weight = x[labelled], grade[labelled], np.ones(len(labelled))
+    x = x[labelled]
+    grade = grade[labelled]
+    weight = np.ones(len(labelled))
     quotas = np.minimum(np.bincount(grade), max(_MOST_GUESSES // (_ROUNDS * grades), 1))
     model = OrdinalSvm.fit(x, grade, grades, weight)
     for finished in range(_ROUNDS):
@@ -77,7 +83,8 @@ def fit_ordinal(x: Floats, grade: Ints, grades: int) -> tuple[OrdinalSvm, int]:
         taken = np.concatenate([agreed[guess[agreed] == g][: quotas[g]] for g in range(grades)])
         if not len(taken):
             return model, finished
-        x, grade = np.vstack([x, pool[taken]]), np.append(grade, guess[taken])
+        x = np.vstack([x, pool[taken]])
+        grade = np.append(grade, guess[taken])
         weight = np.append(weight, np.full(len(taken), _GUESS_WEIGHT))
         pool = np.delete(pool, taken, axis=0)
         model = OrdinalSvm.fit(x, grade, grades, weight)

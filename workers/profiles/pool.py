@@ -15,13 +15,14 @@ from workers.profiles.scaling import Scaling
 LEAST_LABELS = 8
 _SEEDS_PER_GRADE = 60
 _FOLDS = 5
-_MOST_LABELLED, _MOST_UNLABELLED = 1_000, 2_000
+_MOST_LABELLED = 1_000
+_MOST_UNLABELLED = 2_000
 _SUGGESTIONS = 20
 
 
 @dataclass(frozen=True)
 class Pool:
-    """One row a service."""
+    """A pool holds a category's services, one to a row, with their measures and any labels."""
 
     measures: Floats
     from_sales: Flags
@@ -29,7 +30,7 @@ class Pool:
     label: Ints
     """An operator's grade, or -1."""
     consensus: Ints
-    """The typical grade where there are no ratings."""
+    """The grade from ratings, or the typical grade where there are none."""
     doubt: Floats
     """The width of the consensus interval, and infinity while it is provisional."""
     has_sales: Flags
@@ -39,16 +40,18 @@ class Pool:
         labels = self.label[self.label > 0]
         return len(labels) >= LEAST_LABELS and len(np.unique(labels)) > 1
 
-    def lessons(self) -> tuple[Ints, Ints, Flags]:
+    def training_set(self) -> tuple[Ints, Ints, Flags]:
         """The rows to learn from, their grades, and the columns to use.
 
         Without enough labels, the surest consensus grades stand in, and the model may use only
         sales: it is there for the services that have nothing else.
         """
-        grade, columns = self.label.copy(), np.ones_like(self.from_sales)
+        grade = self.label.copy()
+        columns = np.ones_like(self.from_sales)
         usable = np.ones(len(grade), np.bool_)
         if not self.is_labelled:
-            columns, usable = self.from_sales, self.has_sales
+            columns = self.from_sales
+            usable = self.has_sales
             surest = np.argsort(self.doubt, kind="stable")
             surest = surest[(np.isfinite(self.doubt) & usable & (grade < 0))[surest]]
             for seed in np.unique(self.consensus[surest]):
@@ -62,6 +65,8 @@ class Pool:
 
 @dataclass(frozen=True)
 class ProfileModel:
+    """This model grades a category's services from their measures, and says which ones matter."""
+
     grader: ProfileGrader
     columns: Flags
     slopes: Floats
@@ -72,9 +77,10 @@ class ProfileModel:
 
     @classmethod
     def train(cls, pool: Pool, method: str) -> Self | None:
-        """None when there is too little to learn from, or the measures say nothing of the grade."""
-        rows, grade, columns = pool.lessons()
-        x, known = pool.measures[rows][:, columns], grade > 0
+        """Train a model. Return None with too few labels, or if the measures predict nothing."""
+        rows, grade, columns = pool.training_set()
+        x = pool.measures[rows][:, columns]
+        known = grade > 0
         if known.sum() < LEAST_LABELS or len(np.unique(grade[known])) < 2 or not columns.any():
             return None
         error = np.abs(cross_validate(x, grade, method) - grade[known])
@@ -82,7 +88,8 @@ class ProfileModel:
             return None
         rival = np.abs(pool.consensus[rows][known] - grade[known])
         grader = ProfileGrader(method).fit(x, grade)
-        z, predicted = grader.standardise(x), grader.predict(x)
+        z = grader.standardise(x)
+        predicted = grader.predict(x)
         ridge = 0.05 * len(z) * np.eye(z.shape[1])
         slopes = np.linalg.solve(z.T @ z + ridge, z.T @ (predicted - predicted.mean()))
         leads = pool.is_labelled and _is_smaller(error, rival)
@@ -90,7 +97,8 @@ class ProfileModel:
 
     def grade(self, measures: Floats) -> tuple[Ints, Floats]:
         """Each service's grade, and about how many grades each of its measures adds."""
-        x, effects = measures[:, self.columns], np.zeros(measures.shape)
+        x = measures[:, self.columns]
+        effects = np.zeros(measures.shape)
         effects[:, self.columns] = self.grader.standardise(x) * self.slopes
         return self.grader.predict(x), effects
 
@@ -126,12 +134,14 @@ def suggest(pool: Pool) -> Ints:
         sizes /= 1 + 10 * np.bincount(covered, minlength=parts)
     chosen = []
     for number in np.argsort(-sizes, kind="stable")[:_SUGGESTIONS]:
-        if len(members := np.flatnonzero(part == number)):
-            chosen.append(members[((x[members] - x[members].mean(axis=0)) ** 2).sum(1).argmin()])
+        members = np.flatnonzero(part == number)
+        if len(members):
+            distances = ((x[members] - x[members].mean(axis=0)) ** 2).sum(axis=1)
+            chosen.append(members[distances.argmin()])
     return rows[chosen]
 
 
 def _is_smaller(error: Ints, rival: Ints) -> bool:
-    """By more than one standard error."""
+    """Say whether the mean error is below the rival's by more than one standard error."""
     gain = rival - error
     return bool(gain.mean() > gain.std() / np.sqrt(len(gain)))

@@ -1,4 +1,4 @@
-"""Measures of any size and skew, with gaps, as columns that a distance can use."""
+"""Standardise measures of any size and skew, with gaps, so that distances between them work."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -16,7 +16,10 @@ _REACH = 4.0
 
 @dataclass(frozen=True)
 class Scaling:
-    """A missing value becomes the column's mean. A constant or empty column becomes zeros."""
+    """A scaling standardises each column of measures, after a logarithm if it is skewed.
+
+    A missing value becomes the column's mean. A constant or empty column becomes zeros.
+    """
 
     knee: Floats
     """A column is replaced by log1p(x / knee), unless this is 0."""
@@ -27,7 +30,9 @@ class Scaling:
     @classmethod
     def fit(cls, x: Floats, robust: bool) -> Self:
         """`robust` tames skew and stray values. Without it, this is plain standardisation."""
-        knee, mean, spread = np.zeros(x.shape[1]), np.zeros(x.shape[1]), np.full(x.shape[1], np.inf)
+        knee = np.zeros(x.shape[1])
+        mean = np.zeros(x.shape[1])
+        spread = np.full(x.shape[1], np.inf)
         for j, column in enumerate(x.T):
             known = column[~np.isnan(column)]
             if not len(known) or known.min() == known.max():
@@ -38,21 +43,23 @@ class Scaling:
             if robust and known.min() >= 0 and skew > _SKEWED:
                 knee[j] = np.median(known) or known.mean()
                 known = np.log1p(known / knee[j])
-            mean[j], spread[j] = known.mean(), known.std()
+            mean[j] = known.mean()
+            spread[j] = known.std()
         return cls(knee, mean, spread, _REACH if robust else np.inf)
 
     def transform(self, x: Floats) -> Floats:
-        x, logged = x.astype(np.float64), self.knee > 0
+        x = x.astype(np.float64)
+        logged = self.knee > 0
         x[:, logged] = np.log1p(np.maximum(x[:, logged], 0) / self.knee[logged])
-        scaled: Floats = np.clip(
-            np.nan_to_num((x - self.mean) / self.spread), -self.reach, self.reach
-        )
+        standard = np.nan_to_num((x - self.mean) / self.spread)
+        scaled: Floats = np.clip(standard, -self.reach, self.reach)
         return scaled
 
 
 def _without_strays(known: Floats) -> Floats:
-    """So that one placeholder such as -999 cannot flatten a whole column."""
-    low, high = np.quantile(known, 0.05, method="higher"), np.quantile(known, 0.95, method="lower")
+    """Drop far outliers, so that one placeholder such as -999 cannot flatten a whole column."""
+    low = np.quantile(known, 0.05, method="higher")
+    high = np.quantile(known, 0.95, method="lower")
     if low >= high:
         return known
     fence = _STRAY_WIDTHS * (high - low)

@@ -1,1 +1,1 @@
-"""What to recommend to each user: the default method, and the Mean Shift paper's."""
+"""Recommend services to users, by the default hybrid method or by the Mean Shift paper's."""

@@ -1,4 +1,4 @@
-"""Trust clouds: a rater's usual score, and how loosely they keep to it."""
+"""Compare raters by their trust clouds: their mean score, and how widely they stray from it."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _LEAST_VARIANCE = 1e-3
 
 
 def clouds(histories: Histories) -> Floats:
-    """A row a user: the mean Ex, and En^2 + He^2, which is the larger of En^2 and the variance."""
+    """Return each user's mean Ex, and En^2 + He^2, which is the larger of En^2 and the variance."""
     counts = np.maximum(histories.counts, 1)
     mean = histories.sum_by_user(histories.unit) / counts
     deviation = histories.unit - mean[histories.user]

@@ -1,4 +1,4 @@
-"""The paper's method: grey fill-in, Mean Shift by visits, trust clouds, combined similarity.
+"""Recommend as the Mean Shift paper does, by grey fill-in, segments and trust clouds.
 
 A user's interest in a trait is their mean score of the services that have it. Where services have
 no traits, the most-rated services stand in for them. Users are compared with an even sample of
@@ -29,11 +29,13 @@ _BANDS = 5
 
 @dataclass(frozen=True)
 class _Interests:
+    """This turns users' histories and declarations into a table of their interest in each trait."""
+
     traits: Sparse
     common: Ints | None
 
     def table(self, users: Users) -> Floats:
-        """Scores from 1 to 5, and NaN for a gap. What is declared fills one with a high score."""
+        """Return scores from 1 to 5, or NaN for a gap. A declared interest fills its gap."""
         own = users.histories
         counts = (own.matrix() @ self.traits).toarray()
         table = (own.matrix(1 + 4 * own.unit) @ self.traits).toarray() / np.maximum(counts, 1)
@@ -47,6 +49,8 @@ class _Interests:
 
 @dataclass(frozen=True)
 class GreyTrust:
+    """This method finds a user's neighbours within their segment, by interests and by trust."""
+
     voters: Voters
     ranking: Ranking
     segment: Ints
@@ -54,22 +58,25 @@ class GreyTrust:
     interests: _Interests
     sample: Ints
     table: Floats
-    """This and the rest have a row for each user of the sample."""
+    """The table of interests. It and the fields below have a row for each user in `sample`."""
     centred: Floats
     cloud: Floats
     trust: Floats
 
     @classmethod
     def fit(cls, users: Users, traits: Sparse) -> Self:
-        own, common = users.histories, common_traits(traits, _TRAITS)
+        own = users.histories
+        common = common_traits(traits, _TRAITS)
         interests = _Interests(traits[:, common], common)
         if not len(common):
             popular = np.argsort(-own.raters, kind="stable")[:_TRAITS]
             itself = sparse.eye_array(own.services, dtype=np.float32, format="csr")
             interests = _Interests(itself[:, popular], None)
         sample = spread(np.flatnonzero(own.counts), _SAMPLE)
-        table, all_clouds = interests.table(users[sample]), clouds(own)
-        filled, cloud = _fill_in(table, table), all_clouds[sample]
+        table = interests.table(users[sample])
+        all_clouds = clouds(own)
+        filled = _fill_in(table, table)
+        cloud = all_clouds[sample]
         bandwidth = max(modes.estimate_bandwidth(filled, _QUANTILE), 1e-6)
         found, labels = modes.label_by_visits(filled, bandwidth)
         # The others are placed when they ask.
@@ -112,9 +119,8 @@ class GreyTrust:
         return Assessment(neighbours, segment, users.histories.liking)
 
     def expect(self, histories: Histories, user: Ints, service: Ints) -> Floats:
-        return np.where(histories.counts > 0, clouds(histories)[:, 0], self.cloud[:, 0].mean())[
-            user
-        ]
+        means = np.where(histories.counts > 0, clouds(histories)[:, 0], self.cloud[:, 0].mean())
+        return means[user]
 
 
 def _centred(table: Floats) -> Floats:
@@ -139,26 +145,28 @@ def _means(table: Floats) -> Floats:
 @kernel
 def _fill_in(table: Floats, others: Floats) -> Floats:
     """Fill each gap from the raters of the highest grey degree who have a score there."""
-    filled, own_means, means = table.copy(), _means(table), _means(others)
+    filled = table.copy()
+    own_means = _means(table)
+    means = _means(others)
     relative = others / means.reshape(-1, 1)
     for user in range(len(table)):
         known = np.flatnonzero(~np.isnan(table[user]))
         gaps = np.abs(relative[:, known] - table[user][known] / own_means[user])
         degree = np.zeros(len(others))
         if not np.isnan(gaps).all():
-            least, most = np.nanmin(gaps), max(np.nanmax(gaps), 1e-9)
+            least = np.nanmin(gaps)
+            most = max(np.nanmax(gaps), 1e-9)
             for other in range(len(others)):
                 total = shared = 0.0
                 for gap in gaps[other]:
                     if not np.isnan(gap):
-                        total, shared = (
-                            total + (least + RHO * most) / (gap + RHO * most),
-                            shared + 1,
-                        )
+                        total += (least + RHO * most) / (gap + RHO * most)
+                        shared += 1
                 degree[other] = total / max(shared, 1)
         closest = greatest(degree, _NEIGHBOURS)
         for trait in np.flatnonzero(np.isnan(table[user])):
-            total, weight = 0.0, 1e-9
+            total = 0.0
+            weight = 1e-9
             for other in closest:
                 if not np.isnan(others[other, trait]):
                     total += degree[other] * (others[other, trait] - means[other])

@@ -1,4 +1,4 @@
-"""What a recommender knows: users' histories and declared interests, and services' traits."""
+"""Hold what a recommender knows: users' histories and declared interests, and services' traits."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +20,7 @@ LIKED = 0.75
 
 @dataclass(frozen=True)
 class Histories:
-    """One rating a row, by user and then newest first. A user may have none."""
+    """These columns hold ratings, one to a row, by user and newest first. A user may have none."""
 
     starts: Ints
     service: Ints
@@ -33,11 +33,13 @@ class Histories:
     def of(
         cls, user: Ints, users: int, service: Ints, services: int, unit: Floats, time: Ints
     ) -> Self:
-        """Ratings of equal time go in the order of their services."""
-        starts, order = group_starts(user, users), sort_by(user, users, sort_by(service, services))
+        """Build from unsorted columns. Ratings of equal time go in the order of their services."""
+        starts = group_starts(user, users)
+        order = sort_by(user, users, sort_by(service, services))
         time = time.astype(np.int64, copy=False)
         _sort_newest_first(order, starts, time)
-        service, unit = service[order].astype(np.int32), unit[order].astype(np.float32)
+        service = service[order].astype(np.int32)
+        unit = unit[order].astype(np.float32)
         return cls(starts, service, unit, time[order], services)
 
     def __len__(self) -> int:
@@ -57,7 +59,7 @@ class Histories:
 
     @cached_property
     def raters(self) -> Ints:
-        """How many each service has."""
+        """How many raters each service has."""
         return np.bincount(self.service, minlength=self.services)
 
     @cached_property
@@ -70,7 +72,7 @@ class Histories:
         return _ago(self.starts, self.time)
 
     def matrix(self, values: Floats | None = None) -> Sparse:
-        """Users by services. It shares our rows, so nothing may sort it in place."""
+        """Return a users by services matrix. It shares our arrays, so never sort it in place."""
         values = np.ones(len(self), np.float32) if values is None else values
         return sparse.csr_array((values, self.service, self.starts), (self.users, self.services))
 
@@ -95,11 +97,13 @@ class Histories:
 
 @dataclass(frozen=True)
 class Users:
+    """This is a batch of users, each with their history and their declared interests."""
+
     histories: Histories
     interests: Sparse
     """Users by traits: the weights that they have declared."""
     slot: Ints
-    """Each one's number among the users that the recommender learned from, or -1."""
+    """Each user's number among those that the recommender was fitted on, or -1."""
 
     @classmethod
     def of(cls, histories: Histories, traits: int = 0, interests: Sparse = None) -> Self:

@@ -1,4 +1,4 @@
-"""The default method: neighbours weighted by the paper's parts, blended with EASE."""
+"""Recommend by the default method, which combines the votes of a user's neighbours with EASE."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,12 +26,18 @@ _CHOICE = 0.3
 
 @dataclass(frozen=True)
 class Hybrid:
+    """This method ranks services by the votes of similar users, and by EASE for popular ones.
+
+    A neighbour's weight comes from the overlap of the two histories, adjusted by each of the
+    paper's `parts`: grey relation, trust clouds, interests and segments.
+    """
+
     population: Histories
     voters: Voters
     raters: Raters
     ease: Ease
-    expectations: Baseline
-    tastes: Segments
+    baseline: Baseline
+    segmentation: Segments
     segment: Ints
     common: Ints
     """The traits that interests are compared on."""
@@ -46,19 +52,21 @@ class Hybrid:
 
     @classmethod
     def fit(cls, users: Users, traits: Sparse) -> Self:
-        own, common = users.histories, common_traits(traits, _TRAITS)
-        expectations, tastes = Baseline.fit(own, traits[:, common]), Segments.fit(own)
-        residuals = expectations.residuals(own)
-        shares = _shares(users, expectations.traits, common)
+        own = users.histories
+        common = common_traits(traits, _TRAITS)
+        baseline = Baseline.fit(own, traits[:, common])
+        segmentation = Segments.fit(own)
+        residuals = baseline.residuals(own)
+        shares = _shares(users, baseline.traits, common)
         usual = shares.sum(axis=0) / max(shares.any(axis=1).sum(), 1)
         return cls(
             population=own,
             voters=Voters(own.starts, own.service, own.liking, residuals),
             raters=index_raters(own, residuals),
             ease=fit_ease(own),
-            expectations=expectations,
-            tastes=tastes,
-            segment=tastes.segment_of(own),
+            baseline=baseline,
+            segmentation=segmentation,
+            segment=segmentation.segment_of(own),
             common=common,
             usual_shares=usual,
             interest=_interest(shares, usual),
@@ -67,7 +75,7 @@ class Hybrid:
 
     @property
     def segments(self) -> int:
-        return len(self.tastes.modes)
+        return len(self.segmentation.modes)
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -75,19 +83,21 @@ class Hybrid:
         return Ranking(self.ease, damping.astype(np.float32), False)
 
     def assess(self, users: Users) -> Assessment:
-        own, segment = users.histories, self.tastes.segment_of(users.histories)
+        own = users.histories
+        segment = self.segmentation.segment_of(users.histories)
         # Undated ratings all share one age, which must not fade to nothing.
         fading = np.exp((own.ago[own.starts[own.user]] - own.ago) / _FADING_RATINGS)
         fading *= own.counts[own.user] / own.sum_by_user(fading)[own.user]
         emphasis = (1 - self.recency + self.recency * fading).astype(np.float32)
-        residuals, grey = self.expectations.residuals(own), "grey relation" in self.parts
+        residuals = self.baseline.residuals(own)
+        grey = "grey relation" in self.parts
         neighbours = find_neighbours(self.raters, own, users.slot, emphasis, residuals, grey)
         other, weight = neighbours
         if weight.any():
             if "trust clouds" in self.parts:
                 weight *= likeness(clouds(own)[:, None], self.cloud[other])
             if "interests" in self.parts and len(self.common):
-                shares = _shares(users, self.expectations.traits, self.common)
+                shares = _shares(users, self.baseline.traits, self.common)
                 cosine = _cosines(_interest(shares, self.usual_shares), self.interest, other)
                 weight *= np.sqrt(np.maximum(1 + cosine, 0) / 2)
             if "segments" in self.parts:
@@ -95,7 +105,7 @@ class Hybrid:
         return Assessment(neighbours, segment, emphasis * (_CHOICE + (1 - _CHOICE) * own.liking))
 
     def expect(self, histories: Histories, user: Ints, service: Ints) -> Floats:
-        return self.expectations.of(histories, user, service)
+        return self.baseline.predict(histories, user, service)
 
 
 def _shares(users: Users, traits: Sparse, common: Ints) -> Floats:

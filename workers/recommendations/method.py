@@ -1,4 +1,4 @@
-"""What the two methods have in common."""
+"""Define the interface that both recommendation methods offer."""
 
 from collections.abc import Collection
 from typing import Literal, NamedTuple, Protocol, get_args
@@ -15,13 +15,17 @@ Parts = Collection[Part]
 
 
 class Assessment(NamedTuple):
+    """An assessment holds what a method found for a batch of users, ready for ranking services."""
+
     neighbours: Neighbours
     segment: Ints
     emphasis: Floats
-    """Of each rating, in EASE."""
+    """The weight of each of the users' ratings as an input to EASE."""
 
 
 class Method(Protocol):
+    """A method finds users' neighbours and segments, and says how to rank services from them."""
+
     @property
     def voters(self) -> Voters: ...
 
@@ -30,7 +34,7 @@ class Method(Protocol):
 
     @property
     def segment(self) -> Ints:
-        """Of each user that it learned from, or -1."""
+        """The segment of each user that the method was fitted on, or -1."""
 
     @property
     def segments(self) -> int: ...
@@ -38,4 +42,4 @@ class Method(Protocol):
     def assess(self, users: Users) -> Assessment: ...
 
     def expect(self, histories: Histories, user: Ints, service: Ints) -> Floats:
-        """The scores before the neighbours' lift."""
+        """Predict these users' scores of these services, before the neighbours adjust them."""

@@ -1,4 +1,4 @@
-"""Segments of taste: Mean Shift on the directions of users' histories."""
+"""Group users into segments by Mean Shift on the directions of their histories."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,10 +9,13 @@ from workers.arrays import Floats, Ints, spread
 from workers.recommendations.histories import Histories, unit_rows
 from workers.segments import modes
 
-_RANK, _SPARE_RANK, _POWER_STEPS = 8, 8, 4
+_RANK = 8
+_SPARE_RANK = 8
+_POWER_STEPS = 4
 _QUANTILE = 0.05
 # The directions and the modes come from even samples. Everyone then joins the nearest mode.
-_USERS_FOR_DIRECTIONS, _USERS_FOR_MODES = 20_000, 2_000
+_USERS_FOR_DIRECTIONS = 20_000
+_USERS_FOR_MODES = 2_000
 _LEAST_USERS = 20
 _MOST_SEGMENTS = 50
 # Equal histories must share a segment even where they are most of the users.
@@ -21,6 +24,8 @@ _LEAST_BANDWIDTH = 0.2
 
 @dataclass(frozen=True)
 class Segments:
+    """This model projects a history onto a few directions, and assigns it to the nearest mode."""
+
     directions: Floats
     """Services by the leading singular vectors of the histories."""
     modes: Floats
@@ -46,7 +51,7 @@ class Segments:
         return cls(directions, found[large][:_MOST_SEGMENTS])
 
     def segment_of(self, histories: Histories) -> Ints:
-        """-1 for a user with no history, and where there are no segments."""
+        """Return each user's segment, or -1 if they have no history or there are no segments."""
         if not len(self.modes):
             return np.full(histories.users, -1)
         points = unit_rows(histories.matrix() @ self.directions)

@@ -8,18 +8,20 @@ from workers.arrays import Flags, Ints, spread
 from workers.recommendations.histories import LIKED, Histories, Sparse, Users
 from workers.recommendations.hybrid import Hybrid
 from workers.recommendations.method import Assessment
-from workers.recommendations.top_n import no_picks, pick
+from workers.recommendations.top_n import empty_top_n, fill_top_n
 
 TOP = 10
 _HELD_OUT = 0.2
-_RECENCIES, _DAMPINGS = (0.05, 0.15, 0.35), (0.0, 0.15, 0.4)
+_RECENCIES = (0.05, 0.15, 0.35)
+_DAMPINGS = (0.0, 0.15, 0.4)
 _MOST_RATINGS = 200_000
-# With fewer users to ask than the least, the choice would be noise, and the middle values stand.
-_LEAST_ASKED, _MOST_ASKED = 100, 500
+# With fewer users to test on, the choice would be noise, and the middle values stand.
+_LEAST_ASKED = 100
+_MOST_ASKED = 500
 
 
 def latest_fifth(histories: Histories, random: np.random.Generator) -> Flags:
-    """Of each user's ratings. Among those of equal time, chance decides."""
+    """Flag the latest fifth of each user's ratings. Among those of equal time, chance decides."""
     order = np.lexsort((random.random(len(histories)), histories.ago, histories.user))
     held = np.empty(len(histories), np.bool_)
     place = np.arange(len(histories)) - histories.starts[histories.user]
@@ -33,7 +35,7 @@ def random_fifth(histories: Histories, random: np.random.Generator) -> Flags:
 
 
 def ndcg(lists: Ints, held_out: Histories) -> float:
-    """The mean over the users who liked something held out. NaN where nobody did."""
+    """Return the mean nDCG over the users who liked something held out, or NaN if nobody did."""
     liked = held_out.only(held_out.unit >= LIKED)
     asked = np.flatnonzero(liked.counts)
     if not len(asked):
@@ -45,34 +47,43 @@ def ndcg(lists: Ints, held_out: Histories) -> float:
     return float(np.mean(hits @ gains / ideal))
 
 
-def tuned(blend: Hybrid, users: Users, traits: Sparse) -> Hybrid:
-    """A list should hold both what a user wants next and what suits their whole taste. So the
-    slice is the latest fifth of half of the users' ratings, and a random fifth of the others'."""
+def tuned(hybrid: Hybrid, users: Users, traits: Sparse) -> Hybrid:
+    """Return the method with the recency and damping that do best on held-out ratings.
+
+    A list should hold both what a user wants next and what suits their whole taste. So half of the
+    users hold out their latest fifth, and the others a random fifth.
+    """
     raters = np.flatnonzero(users.histories.counts > 1)
     if len(raters) < _LEAST_ASKED:
-        return blend
+        return hybrid
     share = min(1, _MOST_RATINGS / len(users.histories))
     some = users[spread(raters, max(int(share * len(raters)), _LEAST_ASKED))]
-    own, random = some.histories, np.random.default_rng(0)
+    own = some.histories
+    random = np.random.default_rng(0)
     asked = spread(np.arange(len(some)), _MOST_ASKED)
     kind = np.full(len(some), -1)
     kind[asked] = np.arange(len(asked)) % 2
     held = (kind[own.user] == 0) & latest_fifth(own, random)
     held |= (kind[own.user] == 1) & random_fifth(own, random)
     rest = Users.of(own.only(~held), interests=some.interests)
-    trial, askers, answers = Hybrid.fit(rest, traits), rest[asked], own.only(held).of_users(asked)
+    trial = Hybrid.fit(rest, traits)
+    askers = rest[asked]
+    answers = own.only(held).of_users(asked)
 
-    def quality(candidate: Hybrid, assessed: Assessment) -> float:
-        picks, rated = no_picks(len(askers), TOP), askers.histories
-        neighbours, _, emphasis = assessed
+    def quality(candidate: Hybrid, assessment: Assessment) -> float:
+        top_n = empty_top_n(len(askers), TOP)
+        rated = askers.histories
+        neighbours, _, emphasis = assessment
         asking = np.full(len(askers), TOP), rated.starts, rated.service, emphasis, neighbours
-        pick(picks, *asking, trial.voters, candidate.ranking, np.zeros(own.services, np.bool_))
-        return float(np.nan_to_num(ndcg(picks.service, answers)))
+        fill_top_n(
+            top_n, *asking, trial.voters, candidate.ranking, np.zeros(own.services, np.bool_)
+        )
+        return float(np.nan_to_num(ndcg(top_n.service, answers)))
 
-    # The standing value goes first, so that it wins a tie.
-    recencies = dict.fromkeys((blend.recency, *_RECENCIES))
-    assessed = {r: replace(trial, recency=r).assess(askers) for r in recencies}
-    recency = max(assessed, key=lambda r: quality(trial, assessed[r]))
-    dampings = dict.fromkeys((blend.damping, *_DAMPINGS))
-    damping = max(dampings, key=lambda d: quality(replace(trial, damping=d), assessed[recency]))
-    return replace(blend, recency=recency, damping=damping)
+    # The current value goes first, so that it wins a tie.
+    recencies = dict.fromkeys((hybrid.recency, *_RECENCIES))
+    assessments = {r: replace(trial, recency=r).assess(askers) for r in recencies}
+    recency = max(assessments, key=lambda r: quality(trial, assessments[r]))
+    dampings = dict.fromkeys((hybrid.damping, *_DAMPINGS))
+    damping = max(dampings, key=lambda d: quality(replace(trial, damping=d), assessments[recency]))
+    return replace(hybrid, recency=recency, damping=damping)

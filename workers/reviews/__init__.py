@@ -1,4 +1,4 @@
-"""Labels for review texts, from a few of one's own and many from another domain."""
+"""Label review texts, learning from a few labelled ones and many from another domain."""
 
 from workers.reviews.classifier import ReviewClassifier
 

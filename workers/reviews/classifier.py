@@ -1,7 +1,7 @@
-"""The scikit-learn estimator."""
+"""Offer the review methods as a scikit-learn estimator."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,10 +9,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from workers.arrays import Floats, Ints
+from workers.method_names import TextMethod
 from workers.reviews.features import Embeddings, NGrams
 from workers.reviews.transfer import fit_transfer
 
-METHODS = ("default", "tl-svm")
+METHODS: tuple[str, ...] = get_args(TextMethod)
 _PREDICT_TEXTS = 5_000
 
 
@@ -60,7 +61,8 @@ class ReviewClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if (source_texts is None) != (source_y is None):
             raise ValueError("source_texts and source_y must be given together")
         own, labels = _checked(texts, y)
-        source, source_labels = own[:0], labels[:0]
+        source = own[:0]
+        source_labels = labels[:0]
         if source_texts is not None:
             source, source_labels = _checked(source_texts, source_y)
         if source_labels.shape[1:] != labels.shape[1:]:
@@ -71,7 +73,8 @@ class ReviewClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         paper = self.method == "tl-svm"
         self.features_ = Embeddings(self.embeddings) if self.embeddings else NGrams(rich=not paper)
-        rows, count = self.features_.fit_transform(own + source), len(own)
+        rows = self.features_.fit_transform(own + source)
+        count = len(own)
         fits = [
             fit_transfer(rows[:count], p[:count], rows[count:], p[count:], paper)
             for p in problems.T
@@ -82,7 +85,7 @@ class ReviewClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def decision_function(self, texts: Iterable[str]) -> Floats:
-        """Above 0 means yes. With two classes it is one number a text, for the second class."""
+        """Return margins, above 0 for yes. With two classes, a text has one, for the second."""
         check_is_fitted(self)
         texts = _texts(texts)
         margins = [np.empty((0, len(self.models_)))]
@@ -119,7 +122,8 @@ class ReviewClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
         return tags
 
 
@@ -131,7 +135,8 @@ def _texts(texts: Iterable[str]) -> list[str]:
 
 
 def _checked(texts: Iterable[str], y: ArrayLike | None) -> tuple[list[str], Ints]:
-    listed, labels = _texts(texts), np.asarray(y)
+    listed = _texts(texts)
+    labels = np.asarray(y)
     if labels.dtype.kind == "U":
         # NumPy has turned any -1 among the names into text.
         labels = np.asarray(y, object)

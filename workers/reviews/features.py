@@ -1,4 +1,4 @@
-"""Texts in any language as rows of numbers.
+"""Turn texts in any language into rows of numbers.
 
 The n-grams are hashed in a kernel, which is far faster than scikit-learn's vectorisers and, unlike
 them, does not hold the GIL that a worker's agents need.
@@ -17,7 +17,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from workers.arrays import Floats, Ints, kernel
 
 _BUCKETS = 1 << 20
-# A review has shown its colours well before this.
+# A review's sentiment and topics are clear well before this many characters.
 _READ_CHARACTERS = 2_000
 _LONGEST_GRAM = 5
 # Embeddings lie in a narrow cone. Centred and at this length, they suit the same C as n-grams.
@@ -30,7 +30,10 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class NGrams:
-    """TF-IDF. `rich` is word 1-2-grams plus character 2-5-grams, sublinear; otherwise words."""
+    """This turns texts into TF-IDF rows of hashed n-grams.
+
+    With `rich` it counts word 1-2-grams and character 2-5-grams sublinearly, and otherwise words.
+    """
 
     def __init__(self, rich: bool) -> None:
         self._rich = rich
@@ -59,7 +62,8 @@ class NGrams:
             for text in texts
         ]
         points = np.frombuffer("".join(plain).encode("utf-32-le", "replace"), np.uint32)
-        starts, kinds = np.cumsum([0, *map(len, plain)]), _kinds()[points]
+        starts = np.cumsum([0, *map(len, plain)])
+        kinds = _kinds()[points]
         grams = [_word_grams(points, kinds, starts, self._rich)]
         if self._rich:
             grams.append(_character_grams(points, kinds, starts))
@@ -73,7 +77,7 @@ class NGrams:
 
 
 class Embeddings:
-    """A sentence-transformers model, by name or folder."""
+    """This turns texts into centred embeddings, with the named sentence-transformers model."""
 
     def __init__(self, model: str) -> None:
         self._model = model
@@ -121,7 +125,8 @@ def _bucket(code: np.uint64) -> int:
 
 @kernel
 def _word_grams(points: Ints, kinds: Ints, starts: Ints, pairs: bool) -> tuple[Ints, Ints]:
-    columns, ends = np.empty(2 * len(points), np.int32), np.zeros(len(starts), np.int64)
+    columns = np.empty(2 * len(points), np.int32)
+    ends = np.zeros(len(starts), np.int64)
     count = 0
     for text in range(len(starts) - 1):
         word = previous = np.uint64(0)
@@ -136,7 +141,8 @@ def _word_grams(points: Ints, kinds: Ints, starts: Ints, pairs: bool) -> tuple[I
                 if pairs and previous:
                     columns[count] = _bucket(previous * _GOLDEN + word)
                     count += 1
-                word, previous = np.uint64(0), word
+                previous = word
+                word = np.uint64(0)
         ends[text + 1] = count
     return columns[:count], ends
 
@@ -144,7 +150,8 @@ def _word_grams(points: Ints, kinds: Ints, starts: Ints, pairs: bool) -> tuple[I
 @kernel
 def _character_grams(points: Ints, kinds: Ints, starts: Ints) -> tuple[Ints, Ints]:
     columns = np.empty((_LONGEST_GRAM - 1) * len(points), np.int32)
-    ends, count = np.zeros(len(starts), np.int64), 0
+    ends = np.zeros(len(starts), np.int64)
+    count = 0
     for text in range(len(starts) - 1):
         for i in range(starts[text], starts[text + 1]):
             shortest, longest = (1, 2) if kinds[i] == _UNSPACED else (2, _LONGEST_GRAM)

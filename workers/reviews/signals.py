@@ -13,17 +13,23 @@ from workers.reviews.classifier import ReviewClassifier
 NEGATIVE = "negative"
 MOST_TOPICS = 20
 # On a scale from 0 to 1: up to two stars of five, and from four.
-_NEGATIVE_UP_TO, _POSITIVE_FROM = 0.3, 0.7
-# With this many examples of yes and of no, a label stands on its own feet.
-_ESTABLISHED_SENTIMENT, _ESTABLISHED_TOPIC = 50, 15
+_NEGATIVE_UP_TO = 0.3
+_POSITIVE_FROM = 0.7
+# With this many examples of yes and of no, a label needs no other category's help.
+_ESTABLISHED_SENTIMENT = 50
+_ESTABLISHED_TOPIC = 15
 _LEAST_TEXTS = 4
-_MOST_EXAMPLES, _MOST_UNLABELLED, _MOST_LENT = 4_000, 1_000, 1_000
+_MOST_EXAMPLES = 4_000
+_MOST_UNLABELLED = 1_000
+_MOST_LENT = 1_000
 # How far on the wrong side of the SVM's border a text must be to contradict its stars.
 _CONTRADICTION_MARGIN = 0.3
 
 
 @dataclass(frozen=True)
 class Examples:
+    """These are labelled texts for one yes-or-no label, which another category may borrow."""
+
     texts: list[str]
     answers: list[int]
     """1 for yes and 0 for no."""
@@ -40,9 +46,12 @@ Source = dict[str, Examples]
 
 @dataclass
 class Signals:
+    """Signals hold what the classifiers found in a category's reviews, label by label."""
+
     margins: dict[str, Floats] = field(default_factory=dict)
-    """By label, one a review. Above 0 means yes."""
+    """Each label's margin for each review. Above 0 means yes."""
     borrowed: list[str] = field(default_factory=list)
+    """The labels that were learned with another category's examples."""
     established: Source = field(default_factory=dict)
     """Only these labels are sure to come from the category's own data alone."""
 
@@ -65,8 +74,9 @@ def read_reviews(
     sources: Callable[[], list[Source]],
     make: Callable[[], ReviewClassifier],
 ) -> Signals:
-    """`unit` is each review's score from 0 to 1, and `topics` has the labels of example texts."""
-    signals, reviews = Signals(), np.array(texts, object)
+    """Label the reviews. `unit` is their scores from 0 to 1, and `topics` labels example texts."""
+    signals = Signals()
+    reviews = np.array(texts, object)
     if len(reviews) < _LEAST_TEXTS:
         return signals
     pool = reviews[spread(np.arange(len(reviews)), _MOST_UNLABELLED)].tolist()
@@ -78,9 +88,8 @@ def read_reviews(
     def fit(label: str, given: Ints, answers: Ints) -> ReviewClassifier | None:
         lenders = [] if label in signals.established or not len(given) else sources()
         for lent in (source[label] for source in lenders if label in source):
-            model = make().fit(
-                [*given, *pool], [*answers, *[-1] * len(pool)], lent.texts, lent.answers
-            )
+            unlabelled = [-1] * len(pool)
+            model = make().fit([*given, *pool], [*answers, *unlabelled], lent.texts, lent.answers)
             if model.used_source_.all():
                 signals.borrowed = sorted({*signals.borrowed, label})
                 return model
@@ -100,11 +109,13 @@ def read_reviews(
     examples = np.array(sorted(topics), object)[spread(np.arange(len(topics)), _MOST_EXAMPLES)]
     counts = Counter(sorted(label for text in examples for label in set(topics[text]) - {NEGATIVE}))
     for label, count in counts.most_common(MOST_TOPICS):
-        given, answers = examples, np.array([label in topics[text] for text in examples], np.int64)
+        given = examples
+        answers = np.array([label in topics[text] for text in examples], np.int64)
         if count == len(examples):
             # Only examples of it were given. Most reviews are about something else.
             others = reviews[spread(np.arange(len(reviews)), 2 * count)]
-            given, answers = np.append(given, others), np.append(answers, [0] * len(others))
+            given = np.append(given, others)
+            answers = np.append(answers, [0] * len(others))
         note_if_established(label, given, answers, _ESTABLISHED_TOPIC)
         if topic := fit(label, given, answers):
             signals.margins[label] = topic.decision_function(reviews)

@@ -1,4 +1,4 @@
-"""The transfer SVM for one yes-or-no label. Labels are 1, 0, and -1 for unlabelled.
+"""Fit a transfer SVM for one yes-or-no label. Labels are 1, 0, and -1 for unlabelled.
 
 1. Fit an SVM on the source, and keep its support vectors v.
 2. Weigh each by the mean of exp(-beta |v - x|²) over the labelled target texts x.
@@ -21,8 +21,10 @@ from sklearn.svm import LinearSVC
 
 from workers.arrays import Floats, Ints
 
-_C, _BETA = 2.0, 0.01
-_PAPER_ROUNDS, _PAPER_TOLERANCE = 10, 1e-3
+_C = 2.0
+_BETA = 0.01
+_PAPER_ROUNDS = 10
+_PAPER_TOLERANCE = 1e-3
 # Step 4 of the default: the share of the pool that is labelled in each round.
 _POOL_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5)
 # The pool's balance is judged from the target's labels, plus this many of the model's own guesses
@@ -30,13 +32,16 @@ _POOL_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5)
 _BALANCE_PRIOR = 10
 # A useful source gets about this share of the target's labels right, and a useless one half. It is
 # dropped once the target's labels favour useless by these log odds: near 62% with many labels.
-_USEFUL_ACCURACY, _DROP_ODDS = 0.73, 3.0
+_USEFUL_ACCURACY = 0.73
+_DROP_ODDS = 3.0
 # A source that cannot predict its own labels this well has nothing to teach.
 _LEAST_OWN_ACCURACY = 0.58
 
 
 @dataclass(frozen=True)
 class Linear:
+    """A linear classifier gives each row a margin, which is above 0 for yes."""
+
     weights: Floats
     intercept: float
 
@@ -47,6 +52,8 @@ class Linear:
 
 @dataclass(frozen=True)
 class Transfer:
+    """A transfer holds the fitted classifier, whether it used the source, and its rounds."""
+
     model: Linear
     used_source: bool
     rounds: int
@@ -64,8 +71,11 @@ def fit_transfer(
     target: Any, label: Ints, source: Any, source_label: Ints, paper: bool
 ) -> Transfer:
     known = label >= 0
-    rows, labels, weight = target[known], label[known], np.ones(known.sum())
-    source, source_label = source[source_label >= 0], source_label[source_label >= 0]
+    rows = target[known]
+    labels = label[known]
+    weight = np.ones(known.sum())
+    source = source[source_label >= 0]
+    source_label = source_label[source_label >= 0]
     used_source = False
     if len(source_label):
         teacher = fit_svm(source, source_label)
@@ -75,16 +85,20 @@ def fit_transfer(
         closeness = np.ones(support.sum())
         if known.any() and support.any():
             closeness = rbf_kernel(source[support], rows, _BETA).mean(axis=1)
-        rows, labels = _stack(rows, source[support]), np.append(labels, source_label[support])
+        rows = _stack(rows, source[support])
+        labels = np.append(labels, source_label[support])
         weight = np.append(weight, closeness)
-    model, pool, rounds = fit_svm(rows, labels, weight), target[~known], 0
+    model = fit_svm(rows, labels, weight)
+    pool = target[~known]
+    rounds = 0
     if pool.shape[0] and paper:
         model, rounds = _label_all(model, rows, labels, weight, pool)
     elif pool.shape[0] and used_source:
         # With only a handful of labels to start from, guesses would teach it its own mistakes.
         guessed = _BALANCE_PRIOR * (np.mean(model.margin(pool) > 0) + 0.5)
         yes = (label[known].sum() + guessed) / (known.sum() + 2 * _BALANCE_PRIOR)
-        model, rounds = _label_surest(model, rows, labels, weight, pool, yes), len(_POOL_SHARES)
+        model = _label_surest(model, rows, labels, weight, pool, yes)
+        rounds = len(_POOL_SHARES)
     return Transfer(model, used_source, rounds)
 
 
@@ -94,7 +108,8 @@ def _fits(teacher: Linear, rows: Any, label: Ints, source: Any, source_label: In
     if len(label) * np.log(0.5) - useful > _DROP_ODDS or len(source_label) < 4:
         return False
     # A few target labels cannot unmask a source whose labels are noise, but its own can.
-    margin, truth = fit_svm(source[::2], source_label[::2]).margin(source[1::2]), source_label[1::2]
+    margin = fit_svm(source[::2], source_label[::2]).margin(source[1::2])
+    truth = source_label[1::2]
     if truth.min() == truth.max():
         return False
     cut = np.quantile(margin, 1 - truth.mean())
@@ -105,14 +120,20 @@ def _fits(teacher: Linear, rows: Any, label: Ints, source: Any, source_label: In
 def _label_all(
     model: Linear, rows: Any, label: Ints, weight: Floats, pool: Any
 ) -> tuple[Linear, int]:
-    rows, weight = _stack(rows, pool), np.append(weight, np.ones(pool.shape[0]))
-    guess, objective, rounds = model.margin(pool) > 0, np.inf, 0
+    rows = _stack(rows, pool)
+    weight = np.append(weight, np.ones(pool.shape[0]))
+    guess = model.margin(pool) > 0
+    objective = np.inf
+    rounds = 0
     while rounds < _PAPER_ROUNDS:
-        labels, rounds = np.append(label, guess), rounds + 1
+        labels = np.append(label, guess)
+        rounds += 1
         model = fit_svm(rows, labels, weight)
         slack = np.maximum(1 - (2 * labels - 1) * model.margin(rows), 0)
-        before, objective = objective, model.weights @ model.weights / 2 + weight @ slack**2
-        previous, guess = guess, model.margin(pool) > 0
+        before = objective
+        objective = model.weights @ model.weights / 2 + weight @ slack**2
+        previous = guess
+        guess = model.margin(pool) > 0
         if abs(before - objective) < _PAPER_TOLERANCE or np.array_equal(previous, guess):
             break
     return model, rounds
@@ -121,7 +142,7 @@ def _label_all(
 def _label_surest(
     model: Linear, rows: Any, label: Ints, weight: Floats, pool: Any, yes: float
 ) -> Linear:
-    """A share `yes` of the guesses are yes, so a lopsided pool stays lopsided."""
+    """Self-train on the surest guesses. A share `yes` are yes, so a skewed pool stays skewed."""
     for share in _POOL_SHARES:
         order = np.argsort(model.margin(pool), kind="stable")
         noes = order[: int(share * (1 - yes) * len(order))]
@@ -135,8 +156,6 @@ def _label_surest(
 
 
 def _stack(upper: Any, lower: Any) -> Any:
-    return (
-        sparse.vstack([upper, lower], "csr")
-        if sparse.issparse(upper)
-        else np.vstack([upper, lower])
-    )
+    if sparse.issparse(upper):
+        return sparse.vstack([upper, lower], "csr")
+    return np.vstack([upper, lower])

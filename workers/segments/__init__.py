@@ -1,4 +1,4 @@
-"""Segments of users, by Mean Shift."""
+"""Cluster users into segments by Mean Shift."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,7 @@
-"""Mean Shift as a scikit-learn estimator."""
+"""Offer Mean Shift as a scikit-learn estimator."""
 
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,11 +12,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from workers.arrays import Ints
 from workers.segments import modes
 
+_Method = Literal["nearest", "visits"]
 _QUANTILE = 0.3
 
 
 class MeanShift(ClusterMixin, BaseEstimator):  # type: ignore[misc]
-    """Clusters around the peaks of the points' density, however many there are.
+    """Find clusters around the peaks of the points' density, however many there are.
 
     With `method="nearest"` the labels are those of `sklearn.cluster.MeanShift`. `"visits"` is the
     recommendation paper's form. A step costs at most points x climbs x dimensions, and memory is
@@ -30,7 +31,7 @@ class MeanShift(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "bandwidth": [Interval(Real, 0, None, closed="neither"), None],
-        "method": [StrOptions({"nearest", "visits"})],
+        "method": [StrOptions(set(get_args(_Method)))],
         "max_iter": [Interval(Integral, 0, None, closed="left")],
     }
 
@@ -38,10 +39,12 @@ class MeanShift(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self,
         bandwidth: float | None = None,
         *,
-        method: Literal["nearest", "visits"] = "nearest",
+        method: _Method = "nearest",
         max_iter: int = modes.MAX_STEPS,
     ) -> None:
-        self.bandwidth, self.method, self.max_iter = bandwidth, method, max_iter
+        self.bandwidth = bandwidth
+        self.method = method
+        self.max_iter = max_iter
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         self._validate_params()

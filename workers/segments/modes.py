@@ -1,4 +1,4 @@
-"""Mean Shift with a flat kernel: move to the mean of the points within a bandwidth, until still."""
+"""Find modes by flat-kernel Mean Shift: move to the mean of the nearby points, until still."""
 
 from typing import NamedTuple
 
@@ -15,15 +15,15 @@ _BANDWIDTH_SAMPLE = 1_000
 
 
 class _Blocks(NamedTuple):
-    """The points in boxes of near neighbours, so that a step can skip most of them."""
+    """Blocks group the points into boxes of near neighbours, so that a step can skip most."""
 
     points: Floats
-    """By block, dimension and place. Unused places hold zeros."""
+    """The coordinates, by block, dimension and place. Unused places hold zeros."""
     used: Floats
     low: Floats
     high: Floats
     sums: Floats
-    """By block: its points' sum, then their number."""
+    """For each block, the sum of its points and then their number."""
 
 
 def estimate_bandwidth(points: Floats, quantile: float) -> float:
@@ -41,7 +41,8 @@ def find_modes(points: Floats, bandwidth: float, max_steps: int = MAX_STEPS) -> 
 
     Climbs that reach the same mean go on as one, which is where the time is saved.
     """
-    blocks, climbing = _blocks(points), np.unique(points, axis=0)
+    blocks = _blocks(points)
+    climbing = np.unique(points, axis=0)
     peaks: list[Floats] = []
     while len(climbing):
         moved = _step(climbing, blocks, bandwidth)
@@ -54,27 +55,36 @@ def find_modes(points: Floats, bandwidth: float, max_steps: int = MAX_STEPS) -> 
 
 
 def label_by_visits(points: Floats, bandwidth: float) -> tuple[Floats, Ints]:
-    """The paper's form: climb only from points that no climb has passed, merge modes nearer than
-    the bandwidth, and give each point to the mode whose climbs passed it most often."""
-    peaks, passed, visited = [], [], np.zeros(len(points), np.bool_)
+    """Return modes and labels as the recommendation paper finds them.
+
+    Climb only from points that no climb has passed, merge modes nearer than the bandwidth, and give
+    each point to the mode whose climbs passed it most often.
+    """
+    peaks = []
+    passed = []
+    visited = np.zeros(len(points), np.bool_)
     while not visited.all():
-        centre, visits = points[visited.argmin()], np.zeros(len(points), np.int64)
+        centre = points[visited.argmin()]
+        visits = np.zeros(len(points), np.int64)
         for _ in range(MAX_STEPS):
             near = ((points - centre) ** 2).sum(axis=1) <= bandwidth**2
             visits += near
-            centre, before = points[near].mean(axis=0), centre
+            before = centre
+            centre = points[near].mean(axis=0)
             if np.linalg.norm(centre - before) <= _STILL * bandwidth:
                 break
         visited |= visits > 0
         peaks.append(centre)
         passed.append((np.flatnonzero(visits), visits[visits > 0]))
     kept, mode_of = np.unique(_apart(np.array(peaks), bandwidth), return_inverse=True)
-    most, labels = np.zeros(len(points), np.int64), np.zeros(len(points), np.int64)
+    most = np.zeros(len(points), np.int64)
+    labels = np.zeros(len(points), np.int64)
     for mode in range(len(kept)):
         visits = np.zeros(len(points), np.int64)
         for climb in np.flatnonzero(mode_of == mode):
             visits[passed[climb][0]] += passed[climb][1]
-        labels[visits > most], most = mode, np.maximum(most, visits)
+        labels[visits > most] = mode
+        most = np.maximum(most, visits)
     used, labels = np.unique(labels, return_inverse=True)
     return np.array(peaks)[kept[used]], labels
 
@@ -89,7 +99,8 @@ def nearest(points: Floats, modes: Floats) -> Ints:
             for axis in range(points.shape[1]):
                 square += (points[i, axis] - modes[mode, axis]) ** 2
             if square < least:
-                least, labels[i] = square, mode
+                least = square
+                labels[i] = mode
     return labels
 
 
@@ -110,7 +121,8 @@ def _apart(peaks: Floats, bandwidth: float) -> Ints:
 
 
 def _blocks(points: Floats) -> _Blocks:
-    parts, boxes = [points], []
+    parts = [points]
+    boxes = []
     while parts:
         part = parts.pop()
         if len(part) <= _BLOCK:
@@ -119,18 +131,23 @@ def _blocks(points: Floats) -> _Blocks:
         part = part[np.argsort(part[:, part.var(axis=0).argmax()], kind="stable")]
         half = -(-len(part) // (2 * _BLOCK)) * _BLOCK
         parts += part[:half], part[half:]
-    packed, used = np.zeros((len(boxes), points.shape[1], _BLOCK)), np.zeros((len(boxes), _BLOCK))
+    packed = np.zeros((len(boxes), points.shape[1], _BLOCK))
+    used = np.zeros((len(boxes), _BLOCK))
     for i, box in enumerate(boxes):
-        packed[i, :, : len(box)], used[i, : len(box)] = box.T, 1
+        packed[i, :, : len(box)] = box.T
+        used[i, : len(box)] = 1
     low, high = (np.array([end(box, axis=0) for box in boxes]) for end in (np.min, np.max))
-    return _Blocks(packed, used, low, high, np.column_stack([packed.sum(axis=2), used.sum(axis=1)]))
+    sums = np.column_stack([packed.sum(axis=2), used.sum(axis=1)])
+    return _Blocks(packed, used, low, high, sums)
 
 
 @vector_kernel
 def _step(centres: Floats, blocks: _Blocks, bandwidth: float) -> Floats:
     """The mean of the points near each centre, then their number."""
-    axes, reach = centres.shape[1], bandwidth * bandwidth
-    moved, near = np.zeros((len(centres), axes + 1)), np.empty(_BLOCK)
+    axes = centres.shape[1]
+    reach = bandwidth * bandwidth
+    moved = np.zeros((len(centres), axes + 1))
+    near = np.empty(_BLOCK)
     points, used, low, high, sums = blocks
     for i in range(len(centres)):
         for block in range(len(points)):
