@@ -11,7 +11,8 @@ from workers.ratings import Ratings
 @pytest.mark.parametrize("seed", range(5))
 def test_the_measures_equal_their_definitions(seed):
     random = np.random.default_rng(seed)
-    table, given = random.integers(1, 5, (8, 12)), random.integers(1, 4, 12)
+    table = random.integers(1, 5, (8, 12))
+    given = random.integers(1, 4, 12)
     users, services = np.indices(table.shape).reshape(2, -1)
     ratings = Ratings.of(users, services, table.ravel())
 

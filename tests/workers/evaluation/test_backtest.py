@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import datasets
 from workers.evaluation.backtest import OURS, Backtest, Interval, Split
 from workers.evaluation.marketplace import Marketplace
 from workers.evaluation.verdict import NO, UNCLEAR, YES, verdict
@@ -26,8 +25,8 @@ def test_a_split_predicts_only_later_ratings_of_known_services(market):
     assert split.r_squared(np.array(list(means.values()))) == pytest.approx(expected)
 
 
-def test_it_says_yes_where_the_score_beats_every_average(data):
-    assert verdict(Backtest.of(datasets.magazines())).answer == YES
+def test_it_says_yes_where_the_score_beats_every_average(magazines):
+    assert verdict(Backtest.of(magazines)).answer == YES
 
 
 def test_it_does_not_say_yes_to_noise(market):

@@ -28,9 +28,10 @@ def test_a_firm_grade_is_its_scores_tier_and_every_grade_is_used(real):
     assert set(scores.grade[real.ratings.counts == 1]) <= {2, 3, 4}
 
 
-def test_a_provisional_grade_goes_only_as_far_as_its_interval(data):
-    scores = grade(datasets.bitcoin_otc()[0].ratings)
-    thin, borders = scores.provisional, scores.borders
+def test_a_provisional_grade_goes_only_as_far_as_its_interval(load):
+    scores = grade(load("Bitcoin OTC").ratings)
+    thin = scores.provisional
+    borders = scores.borders
     assert np.array_equal(scores.grade[thin] < 3, scores.high[thin] < borders[1])
     assert np.array_equal(scores.grade[thin] > 3, scores.low[thin] >= borders[2])
     assert np.sum(scores.grade[thin] == 1) > 10
@@ -41,8 +42,8 @@ def test_held_out_grades_agree_with_raters_as_the_average_in_fifths_does(moviele
     assert ours.mean() >= 0.95 * fifths.mean()
 
 
-def test_the_score_predicts_later_ratings_better_than_a_bayesian_average(data):
-    fits = np.vstack([grading.predictions(datasets.RATINGS[n]()) for n in grading.PREDICTED])
+def test_the_score_predicts_later_ratings_better_than_a_bayesian_average(load):
+    fits = np.vstack([grading.predictions(load(n)) for n in grading.PREDICTED])
     ratios = fits[:, 0] / fits[:, 1]
     assert gmean(ratios) >= 1.15
     assert ratios.min() >= 0.95
@@ -60,7 +61,8 @@ def test_services_that_do_not_differ_share_a_grade(real, seed):
 
 
 def test_a_few_bad_services_do_not_spread_the_equal_ones_over_the_grades():
-    random, service = np.random.default_rng(0), np.repeat(np.arange(100), 50)
+    random = np.random.default_rng(0)
+    service = np.repeat(np.arange(100), 50)
     score = np.clip(np.rint(random.normal(np.where(service < 3, 1.5, 4), 0.8)), 1, 5)
     given = grade(Ratings.of(np.arange(len(service)), service, score)).grade
     assert given[:3].tolist() == [1, 1, 1]
@@ -69,8 +71,8 @@ def test_a_few_bad_services_do_not_spread_the_equal_ones_over_the_grades():
 
 # In the restaurants' 130, the twelve ratings that make 1% reach a tenth of the services.
 @pytest.mark.parametrize("name", sorted(datasets.RATINGS.keys() - {"Restaurants"}))
-def test_one_percent_more_ratings_changes_few_grades(data, name):
-    assert grading.regraded(datasets.RATINGS[name](), 5).max() <= 0.03
+def test_one_percent_more_ratings_changes_few_grades(load, name):
+    assert grading.regraded(load(name), 5).max() <= 0.03
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -89,8 +91,8 @@ def test_one_low_score_does_not_turn_a_loved_film_into_an_attack(movielens):
     assert (scores.grade[-1], scores.discounted[-1]) == (5, 0)
 
 
-def test_firm_grades_seldom_skip_a_tier_as_a_marketplace_grows(data):
-    changes, skips = steadiness.skipped(datasets.olist(), 500)
+def test_firm_grades_seldom_skip_a_tier_as_a_marketplace_grows(olist):
+    changes, skips = steadiness.skipped(olist, 500)
     assert changes > 1000
     assert skips < 0.05 * changes
 
@@ -98,7 +100,8 @@ def test_firm_grades_seldom_skip_a_tier_as_a_marketplace_grows(data):
 def test_on_a_sparse_marketplace_scores_and_intervals_find_the_true_quality():
     market = Marketplace(1000, seed=1)
     sample = market.ratings(30_000)
-    truth, ours = market.quality[sample.services], grade(sample.ratings)
+    truth = market.quality[sample.services]
+    ours = grade(sample.ratings)
     average = grade(sample.ratings, "average").score
     assert np.std(ours.score - truth) < 0.9 * np.std(average - truth)
     assert 0.85 < np.mean((ours.low <= truth) & (truth <= ours.high)) < 0.97

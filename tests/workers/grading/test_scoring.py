@@ -13,7 +13,8 @@ def slow_faded_average(day, weight, value, rate):
     """Cut each day's weight into thin slices, and fade each by all the weight after it."""
     left = np.empty(len(day))
     for today in set(day):
-        later, own = weight[day > today].sum(), weight[day == today].sum()
+        later = weight[day > today].sum()
+        own = weight[day == today].sum()
         places = later + own * (np.arange(1000) + 0.5) / 1000
         left[day == today] = fading(places, places, rate).mean()
     return np.average(value, weights=weight * left)
@@ -23,7 +24,9 @@ def slow_faded_average(day, weight, value, rate):
 def test_fading_follows_its_formula(seed):
     random = np.random.default_rng(seed)
     columns = random.integers(0, 3, 90), random.integers(1, 6, 90), random.integers(0, 12, 90)
-    ratings, weight, rates = Ratings.of(np.arange(90), *columns), random.random(90), [0, 0.1]
+    ratings = Ratings.of(np.arange(90), *columns)
+    weight = random.random(90)
+    rates = [0, 0.1]
     rows = ratings.starts, ratings.starts[1:, None].copy(), ratings.day
     found = faded_averages(*rows, weight, (ratings.unit, ratings.unit), np.array(rates))[1, 0]
     for place, service in np.ndindex(found.shape):
@@ -54,7 +57,8 @@ def test_votes_equal_a_sum_over_every_raters_pairs(seed):
     table = random.integers(0, 4, (20, 9))
     table[0] = 1
     ratings = Ratings.of(*np.nonzero(table), table[table > 0])
-    bins, weight = random.integers(-1, 4, 9), random.random(len(ratings))
+    bins = random.integers(-1, 4, 9)
+    weight = random.random(len(ratings))
     expected = np.zeros((4, 4))
     for user in range(ratings.users):
         rows = np.flatnonzero((ratings.user == user) & (bins[ratings.service] >= 0))
@@ -79,7 +83,8 @@ def tuned(drift=0.0, bias=0.0, dated=True):
 
 
 def test_a_category_tunes_itself_to_its_own_past():
-    default, steady = tuned(drift=0.02, dated=False), tuned()
+    default = tuned(drift=0.02, dated=False)
+    steady = tuned()
     assert steady.rate < default.rate < 0.03 < tuned(drift=0.02).rate
     assert tuned(bias=0.2).bias_share > 0.9 > default.bias_share
     assert default[1:] == pytest.approx(tuned(bias=0.2, dated=False)[1:])

@@ -28,7 +28,8 @@ def test_the_order_never_contradicts_an_improving_flip(size):
     chance = random.Random(size)
     for _ in range(20):
         names, statements = random_net(chance, size)
-        outcome, pairs = {name: chance.choice(VALUES) for name in names}, []
+        outcome = {name: chance.choice(VALUES) for name in names}
+        pairs = []
         for row in statements:
             if row["if"].items() <= outcome.items():
                 flips = [outcome | {row["attribute"]: value} for value in row["prefer"]]

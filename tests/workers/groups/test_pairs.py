@@ -1,11 +1,14 @@
 import itertools
+from typing import get_args
 
 import numpy as np
 import pytest
 
 from benchmarks import datasets
+from reputed.names import Rule
 from workers.evaluation.recommendations import compare_rules
 from workers.groups import ranked_pairs
+from workers.groups.rules import RULES
 
 
 def literal_ranked_pairs(ranks):
@@ -66,6 +69,10 @@ def test_raising_the_winner_never_makes_it_lose():
         winner = ranked_pairs(ranks)[0]
         ranks[number % len(ranks), winner] -= 0.5 + number % 5
         assert ranked_pairs(ranks)[0] == winner
+
+
+def test_the_library_offers_exactly_the_rules_that_exist():
+    assert get_args(Rule) == RULES
 
 
 def test_an_empty_group_is_refused():

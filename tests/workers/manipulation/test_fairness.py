@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import datasets, manipulation
+from benchmarks import manipulation
 from workers.evaluation.sample import Sample
 from workers.grading.methods import grade
 from workers.ratings import BLOCKED, TRUSTED, Ratings
@@ -49,11 +49,6 @@ def outcome(sample, added, service, ruling=0, bad_order=False):
 
 
 @pytest.fixture(scope="module")
-def olist(data):
-    return datasets.olist()
-
-
-@pytest.fixture(scope="module")
 def film(movielens):
     return best_of(movielens)[0]
 
@@ -63,8 +58,8 @@ def test_verified_buyers_are_believed_at_once(olist):
 
 
 @pytest.mark.parametrize("name", ["MovieLens", "Magazines", "Olist"])
-def test_new_unverified_accounts_cost_nothing(data, name):
-    sample = datasets.RATINGS[name]()
+def test_new_unverified_accounts_cost_nothing(load, name):
+    sample = load(name)
     for service in best_of(sample, 3):
         after = outcome(sample, rated(sample, service, strangers(sample)), service)
         assert (after["grade"], after["contested"]) == (5, False)
@@ -85,7 +80,8 @@ def test_an_order_that_went_wrong_corroborates_a_complaint(olist):
 
 
 def test_a_ring_of_verified_buyers_costs_nothing_unless_its_orders_went_wrong(olist):
-    sellers, ring = best_of(olist, 6), strangers(olist, 20)
+    sellers = best_of(olist, 6)
+    ring = strangers(olist, 20)
     first, *rest = (rated(olist, seller, ring, verified=True) for seller in sellers)
     after = outcome(olist, sum(rest, first), sellers[0])
     assert (after["grade"], after["discounted"], after["contested"]) == (5, 20, False)
@@ -150,18 +146,19 @@ def test_a_flood_of_cheap_accounts_leaves_a_small_seller_its_grade(olist, size, 
     flooded = olist
     for seller in sellers:
         flooded += rated(olist, seller, strangers(flooded, 30), score)
-    for field in ("grade", "provisional"):
-        before, after = (manipulation.of(s, sellers, field) for s in (olist, flooded))
-        assert after.tolist() == before.tolist()
+    before, after = grade(olist.ratings), grade(flooded.ratings)
+    slots = np.searchsorted(olist.services, sellers)
+    assert after.grade[slots].tolist() == before.grade[slots].tolist()
+    assert after.provisional[slots].tolist() == before.provisional[slots].tolist()
 
 
 def test_a_verified_buyer_counts_even_where_newcomers_are_rare(movielens):
     assert manipulation.grades_after_complaints(movielens).max() < 5
 
 
-def test_a_seller_cannot_drown_real_complaints_in_fake_ones(data):
-    magazines = datasets.magazines()
-    scores, counts = grade(magazines.ratings), magazines.ratings.counts
+def test_a_seller_cannot_drown_real_complaints_in_fake_ones(magazines):
+    scores = grade(magazines.ratings)
+    counts = magazines.ratings.counts
     weak = magazines.services[(scores.grade == 1) & (counts >= 20)][:20]
     flooded = magazines
     for service in weak:

@@ -14,7 +14,7 @@ from workers.evaluation.experiments import SCORE_SHIFT, under_attack
 from workers.evaluation.marketplace import FIRST_DAY
 from workers.evaluation.sample import Sample
 from workers.grading.methods import grade
-from workers.manipulation.weights import Defence
+from workers.manipulation.weights import WeightModel
 from workers.ratings import BLOCKED, TRUSTED, Ratings
 
 AT_MOST = {
@@ -25,21 +25,6 @@ AT_MOST = {
     "soft burst": 0.25,
     "soft drip": 0.60,
 }
-
-
-@pytest.fixture(scope="module")
-def sparse():
-    return datasets.sparse()
-
-
-@pytest.fixture(scope="module")
-def magazines(data):
-    return datasets.magazines()
-
-
-@pytest.fixture(scope="module")
-def olist(data):
-    return datasets.olist()
 
 
 @pytest.fixture(params=["movielens", "sparse"])
@@ -115,10 +100,8 @@ def odd_category(random):
     """Blocks of ratings, each with its own kind of raters, scores, days and ruling."""
     blocks = []
     for block in range(random.integers(1, 12)):
-        size, (raters, services, days) = (
-            random.choice([1, 4, 30, 400]),
-            6 ** random.integers(0, 5, 3),
-        )
+        size = random.choice([1, 4, 30, 400])
+        raters, services, days = 6 ** random.integers(0, 5, 3)
         columns = (
             random.integers(0, raters, size) + random.choice([0, 2_000 * block]),
             random.integers(0, services, size) % 40,
@@ -143,8 +126,9 @@ def test_honest_ratings_are_left_alone(sample):
 @pytest.mark.parametrize(("accounts", "coverage"), [(6, 1.0), (20, 0.6), (300, 0.8)])
 def test_a_ring_is_flagged_on_its_services(sample, random, accounts, coverage):
     ringed, services = scenarios.with_ring(sample, accounts, random, coverage)
-    assert np.mean(of(ringed, services, "discounted") > 0) >= 0.8
-    assert np.mean(grade(ringed.ratings).discounted > 0) <= 0.03
+    flagged = grade(ringed.ratings).discounted > 0
+    assert np.mean(flagged[np.searchsorted(ringed.services, services)]) >= 0.8
+    assert np.mean(flagged) <= 0.03
 
 
 def test_a_category_of_top_marks_has_no_rings(sample):
@@ -153,7 +137,7 @@ def test_a_category_of_top_marks_has_no_rings(sample):
 
 
 def test_independent_raters_are_no_ring(sparse):
-    assert not Defence.fit(sparse.ratings).raters.ring.any()
+    assert not WeightModel.fit(sparse.ratings).raters.ring.any()
 
 
 @pytest.mark.parametrize(("score", "upward"), [(1, False), (5, True)])
@@ -190,7 +174,8 @@ def with_service(sample, scores, days, verified=False):
 
 def test_verified_and_recent_ratings_count_more(sparse):
     sparse = replace(sparse, verified=np.arange(len(sparse)) % 4 > 0)
-    scores, first_half = [5, 5, 3, 3], np.array([True, True, False, False])
+    scores = [5, 5, 3, 3]
+    first_half = np.array([True, True, False, False])
 
     def score(days, verified):
         return of(with_service(sparse, scores, days, verified), 9999)
@@ -200,7 +185,8 @@ def test_verified_and_recent_ratings_count_more(sparse):
 
 
 def test_silence_does_not_launder_a_bad_record(sparse):
-    scores, days = [1, 1, 2, 1, 3, 5, 1, 2] * 5, 7 * np.arange(40)
+    scores = [1, 1, 2, 1, 3, 5, 1, 2] * 5
+    days = 7 * np.arange(40)
     lately, long_ago = (
         of(with_service(sparse, scores, start + days), 9999) for start in (FIRST_DAY + 400, 9000)
     )
@@ -217,7 +203,7 @@ def test_a_service_that_everyone_condemns_ranks_last(sparse, verified):
     assert not verified or (scam.grade[-1], scam.discounted[-1]) == (1, 0)
 
 
-def test_rulings_overrule_the_inquiry(sparse, random):
+def test_rulings_overrule_detection(sparse, random):
     targets = pick_targets(sparse, random)
     hit = attacked(sparse, targets, STANDARD["fresh burst"], 1.0, random)
     fake = hit.user > sparse.user.max()
@@ -227,7 +213,7 @@ def test_rulings_overrule_the_inquiry(sparse, random):
 
     def ruled(ruling):
         ratings = Ratings.of(hit.user, hit.service, hit.score, hit.day, ruling=fake * ruling)
-        weight = Defence.fit(ratings).weigh(ratings).weight[ratings.ruling != 0]
+        weight = WeightModel.fit(ratings).weigh(ratings).weight[ratings.ruling != 0]
         return weight, grade(ratings).score[np.searchsorted(hit.services, targets.services)]
 
     weight, score = ruled(BLOCKED)
@@ -245,8 +231,8 @@ def test_bought_services_are_flagged_and_few_others(data):
 
 
 @pytest.mark.parametrize("name", ["MovieLens", "Magazines", "Olist", "Restaurants"])
-def test_few_honest_services_are_flagged_or_contested(data, name):
-    honest = datasets.RATINGS[name]()
+def test_few_honest_services_are_flagged_or_contested(load, name):
+    honest = load(name)
     assert manipulation.flagged(honest).mean() <= 0.01
     assert manipulation.contested(honest) <= 0.02
 

@@ -8,7 +8,7 @@ from workers.recommendations.recommender import Recommender
 from workers.recommendations.validation import latest_fifth, ndcg, random_fifth
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def films(data):
     return datasets.movielens_films()
 
@@ -27,7 +27,8 @@ def test_lists_hold_what_users_went_on_to_like(films, split, floor):
 def test_predicted_scores_are_close(films, name, most):
     own, genres, _ = films
     held = latest_fifth(own, np.random.default_rng(0))
-    users, answers = Users.of(own.only(~held), genres.shape[1]), own.only(held)
+    users = Users.of(own.only(~held), genres.shape[1])
+    answers = own.only(held)
     errors = Recommender.fit(users, genres, name).predict(users, answers) - answers.unit
     assert 4 * np.sqrt(np.mean(errors**2)) <= most
 
