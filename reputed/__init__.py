@@ -1,4 +1,4 @@
-"""The library that applications import: events to send, and results to look up."""
+"""Send events to reputed and look its results up. This is the library that applications use."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""A group's choice, worked out from what the workers have published."""
+"""Work out a group's choice from what the workers have published in Redis."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -15,12 +15,15 @@ from reputed.preferences import Offer, Table, tables_of
 from reputed.reads import Plan, Read, fields, json_list
 from reputed.results import Choice
 
-MAX_MEMBERS, MAX_CANDIDATES = 1_000, 1_000
+MAX_MEMBERS = 1_000
+MAX_CANDIDATES = 1_000
 _DEFAULT_CANDIDATES = 100
 _NAMED = 5
 
 
 class _Description(TypedDict):
+    """This is the part of a service's published description that a choice needs."""
+
     attributes: Offer
 
 
@@ -28,6 +31,8 @@ _DESCRIPTIONS = TypeAdapter(list[_Description | None])
 
 
 class _Member(BaseModel):
+    """This is a user's record in the `members` hash: their scores and any declared preference."""
+
     services: list[str] = []
     scores: list[float] = []
     preference: Preference | None = None
@@ -79,10 +84,8 @@ def plan_choice(
         raise NotFoundError(f"Unknown candidate {_some(unknown)} in category {category!r}.")
     # Whatever the members leave tied goes to the better reputation.
     slate = sorted({*graded, *offers}.intersection(asked))
-    slate.sort(
-        key=lambda name: -np.inf if (v := graded.get(name, {}).get("low")) is None else v,
-        reverse=True,
-    )
+    lows = {name: grade["low"] for name, grade in graded.items() if grade.get("low") is not None}
+    slate.sort(key=lambda name: lows.get(name, -np.inf), reverse=True)
     if not slate:
         raise NotFoundError(f"Category {category!r} has no services to choose from.")
     _check_values(category, tables, dict(zip(attributes, values, strict=False)))
@@ -148,7 +151,7 @@ def _member(name: str, record: str | bytes) -> _Member:
 
 
 def _suggest(group: dict[str, _Member]) -> Plan[list[str]]:
-    """What the members have ranked, and the category's best."""
+    """Find default candidates: the category's best services, and those that members ranked."""
     (best,) = yield [Read("ZREVRANGE", "top", (0, _DEFAULT_CANDIDATES - 1))]
     if len(best) < _DEFAULT_CANDIDATES:
         (described,) = yield [Read("HKEYS", "services")]

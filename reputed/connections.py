@@ -1,4 +1,4 @@
-"""Redis clients from a URL: one server, a master that Sentinels name, or a Cluster."""
+"""Make a Redis client from a URL, for one server, a master behind Sentinels, or a Cluster."""
 
 from typing import Any
 from urllib.parse import urlsplit
@@ -19,7 +19,7 @@ _SENTINEL_PORT = 26379
 
 
 def connect(url: str, timeout: float, asynchronous: bool = False) -> Any:
-    """A command that fails is tried once more, which is what a restarted server needs."""
+    """Make a client that tries a failed command once more, as a restarted server needs."""
     library: Any = redis.asyncio if asynchronous else redis
     try:
         parts = urlsplit(url)

@@ -1,4 +1,4 @@
-"""The errors that reputed raises on purpose."""
+"""Define the errors that reputed raises on purpose, and put validation errors into words."""
 
 from collections.abc import Container
 from typing import Any
@@ -13,11 +13,11 @@ _MESSAGE_CHARACTERS = 250
 
 
 class ReputedError(Exception):
-    """A problem that the user can mend. The message names the cause, and the remedy if known."""
+    """The user can mend this problem. The message names the cause, and the remedy if known."""
 
 
 class InvalidEventError(ReputedError):
-    """An event breaks the contract."""
+    """An event has a missing or invalid field, or is too large."""
 
 
 class InvalidRequestError(ReputedError):

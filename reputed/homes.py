@@ -1,4 +1,4 @@
-"""Each category's home among the partitions of the input topics."""
+"""Find a category's home: the partition of the input topics that all its events go to."""
 
 from functools import lru_cache
 

@@ -25,16 +25,21 @@ from reputed.results import (
     Recommendation,
 )
 
-_ALIKE, _HISTORY = TypeAdapter(list[Alike]), TypeAdapter(list[GradeChange])
+_ALIKE = TypeAdapter(list[Alike])
+_HISTORY = TypeAdapter(list[GradeChange])
 
 
 class _Client:
+    """This base class holds the address and the key names that both kinds of lookup use."""
+
     def __init__(
         self, redis: str = DEFAULT_REDIS, *, namespace: str = DEFAULT_NAMESPACE, timeout: float = 1
     ) -> None:
         """It connects when first used. A lookup that Redis leaves unanswered for `timeout` seconds,
         twice, raises `UnavailableError`."""
-        self._url, self._timeout, self.names = redis, timeout, Names(namespace)
+        self._url = redis
+        self._timeout = timeout
+        self.names = Names(namespace)
 
     def _commands(self, category: Id, reads: list[Read]) -> list[tuple[Any, ...]]:
         return [(read.command, self._key(category, read), *read.arguments) for read in reads]
@@ -51,7 +56,7 @@ class _Client:
 
 
 class Lookup(_Client):
-    """Threads may share one.
+    """A lookup reads published results from Redis. Threads may share one.
 
     >>> with Lookup("redis://127.0.0.1:6379") as lookup:
     ...     lookup.grades(["maple", "willow"], category="shops")
@@ -103,11 +108,11 @@ class Lookup(_Client):
         return self.run(category, _choice(members, candidates, category, rule))
 
     def categories(self, count: int = 100, offset: int = 0) -> list[Category]:
-        """Those with the most ratings first."""
+        """List the categories, those with the most ratings first."""
         return self.run(NO_CATEGORY, plans.categories(count, offset))
 
     def alerts(self, count: int = 100) -> list[Alert]:
-        """The newest first, of the last thousand in all categories."""
+        """List the newest alerts first, out of the last thousand in all categories."""
         return self.run(NO_CATEGORY, plans.alerts(count))
 
     def run(self, category: Id, plan: Plan[T]) -> T:
@@ -133,7 +138,7 @@ class Lookup(_Client):
 
 
 class AsyncLookup(_Client):
-    """`Lookup` for asyncio."""
+    """This client offers the methods of `Lookup` for asyncio."""
 
     @cached_property
     def redis(self) -> Any:

@@ -1,4 +1,4 @@
-"""The names of topics, Redis keys, servers and rules."""
+"""Name the Kafka topics, the Redis keys, the default servers and the rules of group choice."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -29,6 +29,8 @@ def redis_address(url: str) -> str:
 
 @dataclass(frozen=True)
 class Names:
+    """This builds the names of the Kafka topics and Redis keys of one namespace."""
+
     namespace: str = DEFAULT_NAMESPACE
 
     def topic(self, kind: str) -> str:

@@ -1,4 +1,4 @@
-"""Tokens for SASL OAUTHBEARER, by the client credentials grant of OAuth 2 (RFC 6749, 4.4)."""
+"""Fetch SASL OAUTHBEARER tokens by OAuth 2's client credentials grant (RFC 6749, 4.4)."""
 
 import asyncio
 import base64
@@ -20,14 +20,16 @@ _USED_FOR = 0.5
 
 
 class _Tokens(kafka.net.sasl.oauth.AbstractTokenProvider):  # type: ignore[misc]
-    """Gives kafka-python a token that is still good, and fetches one where needed."""
+    """This provider gives kafka-python a token that is still good, fetching one when needed."""
 
     def __init__(self, url: str, client: str, secret: str, scope: str | None) -> None:
         form = {"grant_type": "client_credentials", **({"scope": scope} if scope else {})}
         login = base64.b64encode(f"{quote_plus(client)}:{quote_plus(secret)}".encode()).decode()
         self._request = urllib.request.Request(url, urlencode(form).encode())
         self._request.add_unredirected_header("Authorization", f"Basic {login}")
-        self._token, self._good_until, self._fetching = "", 0.0, threading.Lock()
+        self._token = ""
+        self._good_until = 0.0
+        self._fetching = threading.Lock()
 
     def token(self) -> str:
         with self._fetching:
@@ -44,11 +46,11 @@ class _Tokens(kafka.net.sasl.oauth.AbstractTokenProvider):  # type: ignore[misc]
 
 
 class _NoTokenError(UnavailableError, ConnectionError):
-    """To Kafka's clients this is a connection that failed, which they try again."""
+    """No token could be fetched. Kafka's clients take this for a failed connection, and retry."""
 
 
 class _AsyncTokens(aiokafka.abc.AbstractTokenProvider):  # type: ignore[misc]
-    """Gives aiokafka the same tokens."""
+    """This provider gives aiokafka the tokens of a blocking provider, fetched in a thread."""
 
     def __init__(self, tokens: _Tokens) -> None:
         self._tokens = tokens

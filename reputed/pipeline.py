@@ -1,4 +1,4 @@
-"""What the workers have reported of themselves."""
+"""Judge the health of the pipeline from what the workers report about themselves."""
 
 import time
 from collections.abc import Iterable
@@ -9,15 +9,18 @@ from reputed.results import Result, WorkerStatus
 
 SILENT_SECONDS = 15
 """A worker reports every second. One that has not for this long is taken to be gone."""
-# Several seconds' work for a worker.
+# A lag of this many events is several seconds' work for a worker.
 _MOST_LAG = 1_000_000
-# So many dead letters, and this share of all messages, are no stray mistakes.
-_RUN, _RUN_SHARE = 10, 0.1
+# Dead letters are a problem once there are this many, and they are this share of all messages.
+_MANY_REFUSED = 10
+_REFUSED_SHARE = 0.1
 
 
 class Pipeline(Result):
+    """The pipeline's status lists the live workers, and any reasons why results may be stale."""
+
     workers: list[WorkerStatus]
-    """Those that are alive."""
+    """The workers that have reported lately."""
 
     @classmethod
     def of(cls, entries: Iterable[str]) -> "Pipeline":
@@ -31,15 +34,18 @@ class Pipeline(Result):
         if not self.workers:
             return [f"No worker has reported in the last {SILENT_SECONDS} s."]
         problems = [f"{worker.host}: {why}" for worker in self.workers for why in worker.problems]
-        problems += [
-            f"{w.host}: {refused:,} dead letters in five minutes. The last: {w.last_refusal}"
-            for w in self.workers
-            if (refused := w.recent_dead_letters) >= _RUN
-            and refused >= _RUN_SHARE * (refused + w.recent_events)
-        ]
+        for worker in self.workers:
+            refused = worker.recent_dead_letters
+            received = refused + worker.recent_events
+            if refused >= _MANY_REFUSED and refused >= _REFUSED_SHARE * received:
+                problems.append(
+                    f"{worker.host}: {refused:,} dead letters in five minutes. "
+                    f"The last: {worker.last_refusal}"
+                )
         held = {number for worker in self.workers for number in worker.partitions}
         if orphans := sorted(set(range(self.workers[0].homes)) - held):
             problems.append(f"No worker has the partitions {orphans}.")
-        if (lag := max(worker.lag for worker in self.workers)) > _MOST_LAG:
+        lag = max(worker.lag for worker in self.workers)
+        if lag > _MOST_LAG:
             problems.append(f"A worker is {lag:,} events behind.")
         return problems

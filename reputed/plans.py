@@ -1,4 +1,4 @@
-"""Each lookup as the reads that it takes."""
+"""Define each lookup as a plan: a generator of the Redis reads that it takes."""
 
 from collections.abc import Iterable
 from typing import TypeVar
@@ -36,7 +36,8 @@ def grades(services: list[str]) -> Plan[dict[str, Grade | None]]:
 
 
 def grade(service: Id) -> Plan[Grade | None]:
-    return (yield from grades([str(service)]))[str(service)]
+    found = yield from grades([str(service)])
+    return found[str(service)]
 
 
 def page(count: int, offset: int) -> tuple[int, int]:
@@ -47,7 +48,8 @@ def page(count: int, offset: int) -> tuple[int, int]:
 
 def top(count: int, offset: int) -> Plan[dict[str, Grade]]:
     (services,) = yield [Read("ZREVRANGE", "top", page(count, offset))]
-    return {name: found for name, found in (yield from grades(services)).items() if found}
+    records = yield from grades(services)
+    return {name: found for name, found in records.items() if found}
 
 
 def record(part: str, name: Id, model: type[Model]) -> Plan[Model | None]:

@@ -1,4 +1,4 @@
-"""What services offer and what users say they want: attributes, interests and CP-nets."""
+"""Check and normalise services' attributes, and the interests and CP-nets that users declare."""
 
 import heapq
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ Weights = Annotated[dict[Word, float], Field(max_length=MAX_VALUES)]
 
 
 def _is_small(interests: object) -> object:
-    """Checked first, since each wrong value would cost several errors that repeat its key."""
+    """Check the size first, since each wrong value would cost errors that repeat its key."""
     groups = interests if isinstance(interests, dict) else {"": interests}
     if any(len(str(name)) > 256 for name in groups):
         raise ValueError("an attribute's name should have at most 256 characters")
@@ -43,7 +43,7 @@ def plain(value: object) -> str:
 
 
 def offer_of(attributes: Mapping[str, JsonValue] | None) -> Offer:
-    """Nested objects, empty values and very long ones describe nothing that can be preferred."""
+    """Return a service's attributes in plain form, less nested, empty and very long values."""
     offer = {}
     for name, given in (attributes or {}).items():
         values = given if isinstance(given, list) else [given]
@@ -54,7 +54,7 @@ def offer_of(attributes: Mapping[str, JsonValue] | None) -> Offer:
 
 
 class Statement(BaseModel):
-    """One row of a CP-net: other things being equal, these values in this order."""
+    """A statement is one row of a CP-net: other things being equal, it prefers values in order."""
 
     model_config = ConfigDict(
         strict=True,
@@ -70,11 +70,11 @@ class Statement(BaseModel):
     given: Annotated[dict[Word, Value], Field(alias="if", max_length=MAX_ATTRIBUTES)] = {}
     """The values of other attributes under which it holds. Without any: in every other case."""
     prefer: Annotated[Values, Field(min_length=1)]
-    """Best first."""
+    """The attribute's values, best first."""
 
 
 def tables_of(statements: Sequence[Statement]) -> list[Table]:
-    """Parents first, and otherwise in the order written. A ValueError names what is wrong."""
+    """Group statements into tables, parents first and otherwise as written, or raise ValueError."""
     grouped: dict[str, list[Statement]] = {}
     for statement in statements:
         grouped.setdefault(plain(statement.attribute), []).append(statement)
@@ -104,7 +104,8 @@ def _table(attribute: str, statements: list[Statement]) -> Table:
     parents = tuple(sorted({name for condition in conditions for name in condition}))
     rows: dict[tuple[str, ...], list[str]] = {}
     for statement, condition in zip(statements, conditions, strict=True):
-        if condition and (lacking := [name for name in parents if name not in condition]):
+        lacking = [name for name in parents if name not in condition]
+        if condition and lacking:
             raise ValueError(
                 f"the net is incomplete: {attribute!r} depends on {lacking[0]!r}, "
                 "so each of its rows that has an 'if' must name that too"

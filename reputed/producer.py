@@ -24,7 +24,7 @@ _MOST_PENDING = 20_000
 
 
 class _Client:
-    """What the two producers share."""
+    """This base class checks and encodes events, and reports failures, for both producers."""
 
     _is_async = False
 
@@ -37,7 +37,9 @@ class _Client:
         timeout: float = 30,
     ) -> None:
         """It connects when first used, and gives an event up after `timeout` seconds."""
-        self._kafka, self._names, self._timeout = kafka, Names(namespace), timeout
+        self._kafka = kafka
+        self._names = Names(namespace)
+        self._timeout = timeout
         self._options = {
             "bootstrap_servers": kafka.split(","),
             "acks": "all",
@@ -51,7 +53,7 @@ class _Client:
     def _records(self, events: Iterable[Sendable]) -> Iterator[tuple[Event, str, bytes]]:
         for given in events:
             event = given if isinstance(given, Event) else _parse(given)
-            # Once, so that an event that comes back and is sent again replaces no later one.
+            # The time is stamped once, so that an event that is sent again replaces no later one.
             sent = event.reputed_sent_at or datetime.now(UTC)
             event = event.model_copy(update={"time": event.time or sent, "reputed_sent_at": sent})
             value = event.model_dump_json(exclude_none=True).encode()
@@ -71,7 +73,9 @@ class _Client:
 
 
 class Producer(_Client):
-    """Threads may share one. Leaving the block waits for Kafka, as `flush` does.
+    """A producer checks events and sends them to Kafka. Threads may share one.
+
+    Leaving a `with` block waits for Kafka, as `flush` does.
 
     >>> with Producer("127.0.0.1:9092") as producer:
     ...     producer.send(Rating(user_id="u17", service_id="maple", score=4))
@@ -132,12 +136,13 @@ class Producer(_Client):
 
 
 class AsyncProducer(_Client):
-    """`Producer` for asyncio. Here `send` returns only once Kafka has the events."""
+    """This producer is for asyncio. Its `send` returns only once Kafka has the events."""
 
     _is_async = True
 
     async def send(self, *events: Sendable) -> None:
-        records, sent = list(self._records(events)), []
+        records = list(self._records(events))
+        sent = []
         for event, topic, value in records:
             try:
                 async with asyncio.timeout(self._timeout):

@@ -1,4 +1,4 @@
-"""A lookup as a generator of round trips, so that one definition serves every kind of client."""
+"""Express a lookup as a generator of round trips, so one definition serves every client."""
 
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -8,13 +8,13 @@ NO_CATEGORY = ""
 
 
 class Read(NamedTuple):
-    """A Redis command on one of a category's keys."""
+    """A read is one Redis command on one key, which is named by its part and its category."""
 
     command: str
     part: str
     arguments: Sequence[Any] = ()
     category: str | None = None
-    """Another than the lookup's, or `NO_CATEGORY` for a key of the whole namespace."""
+    """A category other than the lookup's, or `NO_CATEGORY` for a key of the whole namespace."""
 
 
 Plan = Generator[list[Read], list[Any], T]
@@ -32,10 +32,10 @@ def follow(plan: Plan[T], ask: Callable[[list[Read]], list[Any]]) -> T:
 
 
 def fields(part: str, names: Sequence[str]) -> Read:
-    """Redis refuses to read no fields, and no id is empty."""
+    """Read some fields of a hash. Redis refuses to read none, so then ask for the unused id ""."""
     return Read("HMGET", part, names or [""])
 
 
 def json_list(records: Sequence[str | None]) -> str:
-    """One call parses this faster than many would parse its parts."""
+    """Join JSON records into one array, which is faster to parse than each record alone."""
     return f"[{','.join([record or 'null' for record in records])}]"

@@ -1,4 +1,4 @@
-"""What reputed publishes, in Redis and on its output topics."""
+"""Define the records that reputed publishes in Redis and on its output topics."""
 
 from datetime import date, datetime
 from typing import Literal
@@ -7,21 +7,23 @@ from pydantic import BaseModel, ConfigDict, Field
 
 
 class Result(BaseModel):
+    """Every published record is immutable, and its docstrings become its JSON Schema's text."""
+
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
 
 class Grade(Result):
-    """A service's record in the `grades` hash."""
+    """A grade sums up a service's reputation. It is the service's record in the `grades` hash."""
 
     grade: int = Field(ge=1, le=5)
     """A tier within the category: 3 is typical and 5 is best. These are not stars."""
     score: float | None
-    """On the category's scale. Null with no ratings."""
+    """The service's score on the category's scale. Null with no ratings."""
     low: float | None
     """The lower end of the score's 90% interval. Rank by this."""
     high: float | None
     ratings: int
-    """How many ratings stand."""
+    """How many current ratings the service has."""
     discounted: int
     """How many of them are held suspect."""
     provisional: bool
@@ -39,7 +41,7 @@ class Grade(Result):
 
 
 class Finding(Result):
-    """An attack on a service, or a real change in it."""
+    """A finding reports an attack on a service, or a real change in it."""
 
     kind: Literal["attack", "change"]
     direction: Literal["up", "down"]
@@ -48,11 +50,13 @@ class Finding(Result):
     """How many were discounted, or have come since the change. Where the doubt is too slight to
     discount any, how many lost some weight."""
     first_day: date | None
-    """Of those ratings. Null when none has a known time."""
+    """The day of the first of those ratings. Null when none has a known time."""
     last_day: date | None
 
 
 class DiscountedRating(Result):
+    """This rating counts for less than a full vote, because it is suspect or blocked."""
+
     user_id: str
     score: float
     day: date | None
@@ -62,7 +66,7 @@ class DiscountedRating(Result):
 
 
 class Driver(Result):
-    """A measure that sets a service apart."""
+    """A driver is a measure that sets a service apart from others in the profile model."""
 
     measure: str
     value: float
@@ -73,8 +77,10 @@ class Driver(Result):
 
 
 class Profile(Result):
+    """A profile gives a service's measures, and the grade that a model predicts from them."""
+
     grade: int | None
-    """The profile model's. Null when the category has no useful model."""
+    """The profile model's grade. Null when the category has no useful model."""
     consensus_grade: int | None
     learned_from: Literal["labels", "consensus"] | None
     measures: dict[str, float]
@@ -82,27 +88,31 @@ class Profile(Result):
 
 
 class Contradiction(Result):
+    """This review's text says the opposite of its score."""
+
     user_id: str
     score: float
     text: str
-    """Its first 200 characters."""
+    """The first 200 characters of the text."""
 
 
 class Reviews(Result):
+    """This record sums up the sentiment and the topics of a service's review texts."""
+
     texts: int
-    """How many were read."""
+    """How many texts were read."""
     shares: dict[str, float]
-    """Of those, by label. Sentiment is the label `negative`."""
+    """The share of those texts that has each label. Sentiment is the label `negative`."""
     borrowed: list[str]
     """The labels that were learned with another category's help, and so feed no grade."""
     contradictions: int
     """How many texts contradict their stars."""
     contradicting: list[Contradiction]
-    """The newest five."""
+    """The newest five of those."""
 
 
 class Steps(Result):
-    """What each thing adds on the way from the plain average to the score. They add up."""
+    """The steps are the adjustments that add up to the gap from the plain average to the score."""
 
     thin_evidence: float
     """The fewer the ratings, the nearer the score stays to the category's usual one."""
@@ -117,7 +127,7 @@ class Steps(Result):
 
 
 class Explanation(Result):
-    """A service's record in the `explanations` hash."""
+    """An explanation says why a service has its grade. It is kept in the `explanations` hash."""
 
     summary: str | None = None
     """Why it has its grade and what would raise it, in words to read to its owner."""
@@ -140,13 +150,13 @@ class Explanation(Result):
     discounted_distribution: list[int]
     findings: list[Finding]
     discounted_ratings: list[DiscountedRating]
-    """The newest twenty."""
+    """The newest twenty discounted ratings."""
     profile: Profile | None = None
     reviews: Reviews | None = None
 
 
 class Alike(Result):
-    """An entry of a service's list in the `alike` hash."""
+    """This entry of a service's list in the `alike` hash names another that users rate alike."""
 
     service_id: str
     votes: int
@@ -154,7 +164,7 @@ class Alike(Result):
 
 
 class Trend(Result):
-    """A service's record in the `trends` hash: its standing at the end of up to twelve days."""
+    """A trend gives a service's average and score on up to twelve days, in the `trends` hash."""
 
     days: list[date]
     averages: list[float]
@@ -163,12 +173,12 @@ class Trend(Result):
 
 
 class Category(Result):
-    """As of its last refresh."""
+    """This record sums up a category as of its last refresh."""
 
     category: str
     scale: tuple[float, float]
     heartbeat: float
-    """When a worker last vouched for it, in epoch seconds."""
+    """When a worker last confirmed that its results are current, in epoch seconds."""
     ratings: int = 0
     discounted: int = 0
     grades: list[int] = [0] * 5
@@ -178,7 +188,7 @@ class Category(Result):
 
 
 class Recommendation(Result):
-    """An entry of a list in the `recommendations` and `fallbacks` hashes."""
+    """A recommendation is one entry of a list in the `recommendations` or `fallbacks` hash."""
 
     service_id: str
     score: float
@@ -189,6 +199,8 @@ class Recommendation(Result):
 
 
 class Majority(Result):
+    """A majority says that more members prefer the winner to the loser than the reverse."""
+
     winner: str
     loser: str
     votes_for: int
@@ -196,11 +208,11 @@ class Majority(Result):
 
 
 class Choice(Result):
-    """A group's order of the candidates."""
+    """A choice puts the candidates in one order for a group, and shows the votes behind it."""
 
     rule: str
     order: list[str]
-    """Best first."""
+    """The candidates, best first."""
     tallies: list[list[int]]
     """`tallies[i][j]` members prefer `order[i]` to `order[j]`."""
     yielded: list[Majority]
@@ -212,7 +224,7 @@ class Choice(Result):
 
 
 class GradeChange(Result):
-    """A message on `grade-changes`, and an entry of a service's list in the `history` hash."""
+    """A service's grade changed. This is sent on `grade-changes` and kept in `history`."""
 
     id: str
     """The same for every repeat of this change."""
@@ -227,7 +239,7 @@ class GradeChange(Result):
 
 
 class Alert(Finding):
-    """A message on `alerts`."""
+    """An alert announces a finding about a service on the `alerts` topic."""
 
     id: str
     """The same for every repeat, also after a replay."""
@@ -238,7 +250,7 @@ class Alert(Finding):
 
 
 class DeadLetter(Result):
-    """A message that was refused."""
+    """A dead letter holds a message that was refused, and the reason."""
 
     id: str
     """The same for every repeat of this letter."""
@@ -247,9 +259,9 @@ class DeadLetter(Result):
     partition: int
     offset: int
     timestamp: int = 0
-    """The one that its producer gave the original record, in epoch milliseconds."""
+    """The time that its producer gave the original record, in epoch milliseconds."""
     appended: int | None = None
-    """When Kafka took that record, likewise."""
+    """When Kafka took that record, in epoch milliseconds."""
     size: int
     """The length of the original value in bytes."""
     value_base64: str | None
@@ -259,12 +271,13 @@ class DeadLetter(Result):
 
 
 class WorkerStatus(Result):
-    """A worker's entry in the `workers` hash."""
+    """A worker reports its progress and its problems in this entry of the `workers` hash."""
 
     host: str
     started: float
+    """When the worker started, in epoch seconds."""
     heartbeat: float
-    """Both in epoch seconds."""
+    """When it last reported, in epoch seconds."""
     state: str
     """Identifies the directory or the bucket of its checkpoints."""
     settings: str
@@ -275,16 +288,19 @@ class WorkerStatus(Result):
     lag: int = 0
     """How many events are waiting for it."""
     events: int = 0
+    """How many events it has taken since it started."""
     dead_letters: int = 0
+    """How many messages it has refused since it started."""
     outdated: int = 0
-    """The events that lost to a stored version. All three are since it started."""
+    """How many events have lost to a stored version since it started."""
     recent_dead_letters: int = 0
+    """How many messages it refused in the last five minutes."""
     recent_events: int = 0
-    """Both in the last five minutes."""
+    """How many events it took in the last five minutes."""
     last_refusal: str | None = None
     """The reason for the last of those dead letters, without what it quotes."""
     checkpoint_age: float = 0
     """Seconds since the checkpoint of the stalest partition that has changed."""
     memory: int = 0
-    """In bytes."""
+    """The memory that it uses, in bytes."""
     problems: list[str] = ["starting"]

@@ -1,4 +1,4 @@
-"""How to reach a Kafka that wants TLS or a login."""
+"""Configure a client for a Kafka that wants TLS or a login."""
 
 import ssl
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
 
 @dataclass(frozen=True, kw_only=True)
 class KafkaSecurity:
-    """The TLS and SASL settings of a Kafka client."""
+    """These settings say how a Kafka client uses TLS and logs in with SASL."""
 
     tls: bool | None = None
     """By default it is on as soon as anything else is given, so no password travels in clear."""
@@ -29,7 +29,7 @@ class KafkaSecurity:
     """The scope to ask for there."""
 
     def options(self, asynchronous: bool = False) -> dict[str, Any]:
-        """For a client of kafka-python or, if `asynchronous`, of aiokafka."""
+        """Return the options for a client of kafka-python or, if `asynchronous`, of aiokafka."""
         if (self.mechanism == "OAUTHBEARER") != bool(self.token_url and self.user):
             raise ReputedError("OAUTHBEARER goes with a token URL, a user and a password.")
         if (self.user is None) != (self.password is None):
