@@ -18,11 +18,12 @@ def test_it_follows_scikit_learns_conventions(estimator, check):
 
 
 @pytest.mark.parametrize(
-    ("load", "floors"), [(datasets.qws, (76, 81, 84, 88)), (datasets.red_wine, (37, 39, 42, 44))]
+    ("read", "floors"), [(datasets.qws, (76, 81, 84, 88)), (datasets.red_wine, (37, 39, 42, 44))]
 )
-def test_few_labels_give_good_grades(data, load, floors):
+def test_few_labels_give_good_grades(data, read, floors):
+    x, y = read()
     for per_class, floor in zip(LABELS_PER_CLASS, floors, strict=True):
-        assert macro_f1(ProfileGrader, *load(), per_class) >= floor
+        assert macro_f1(ProfileGrader, x, y, per_class) >= floor
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -44,10 +45,10 @@ class TestAwkwardInput:
 
     def test_a_grade_with_one_label_beside_constant_and_missing_columns(self, method, pca):
         grader = ProfileGrader(method, pca=pca).fit(X, [1, 1] + [-1] * 9 + [5])
-        first, last = grader.predict(X[[0, -1]])
-        assert first == 1
-        # Plain self-training may let the larger grade swallow the smaller.
-        assert last == 5 or method == "self-training"
+        # Plain self-training trusts every guess, so the grade with two labels takes over here.
+        # PCA drops the two empty columns, which narrows the kernel enough to prevent that.
+        expected = [1, 1] if (method, pca) == ("self-training", None) else [1, 5]
+        assert grader.predict(X[[0, -1]]).tolist() == expected
 
     def test_nothing_but_such_columns(self, method, pca):
         grader = ProfileGrader(method, pca=pca).fit(X[:, 1:], [1, 1, 5, 5] + [-1] * 8)
