@@ -3,6 +3,7 @@
 from functools import cache
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 from benchmarks import datasets
 from workers.grading import methods
@@ -37,9 +38,16 @@ def _reuse_fits(monkeypatch):
     monkeypatch.setattr(methods, "fit", fit_once)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _one_openmp_thread():
+    """Test processes share the cores, and scikit-learn's threads spin while waiting for one."""
+    with threadpool_limits(1, "openmp"):
+        yield
+
+
 @pytest.fixture(scope="session")
 def load(data):
-    """Gives a real set of ratings by its name."""
+    """Return a function that gives a real set of ratings by its name."""
     return _load
 
 
