@@ -8,8 +8,9 @@ from hypothesis import HealthCheck, settings
 
 from benchmarks import datasets
 from stream_app.cli.main import main
-from stream_app.local.servers import Servers, local_servers
-from tests.deployment import Deployment
+from stream_app.local.servers import LOOPBACK, Servers, free_port, local_servers, redis_server
+from tests.deployment import Deployment, running
+from tests.stepped import SteppedDeployment
 
 settings.register_profile(
     "seeded",
@@ -48,17 +49,6 @@ def program():
 
 
 @pytest.fixture(scope="session")
-def movielens(data):
-    return datasets.movielens()
-
-
-@pytest.fixture(scope="session", params=datasets.RATINGS)
-def real(request, data):
-    """Each real set of ratings in turn."""
-    return datasets.RATINGS[request.param]()
-
-
-@pytest.fixture(scope="session")
 def servers(tmp_path_factory):
     directory = tmp_path_factory.mktemp("servers")
     with _containers() if _IN_CONTAINERS else local_servers(directory) as running:
@@ -89,6 +79,21 @@ def deployment(servers, tmp_path):
     deployment = Deployment(servers, f"test-{uuid.uuid4().hex[:8]}", tmp_path)
     yield deployment
     deployment.close()
+
+
+@pytest.fixture(scope="session")
+def redis_alone(tmp_path_factory):
+    """A real Redis, and the address of no Kafka."""
+    port = free_port()
+    with running(redis := redis_server(tmp_path_factory.mktemp("redis"), port)):
+        yield Servers(f"{LOOPBACK}:{free_port()}", f"redis://{LOOPBACK}:{port}", None, redis)
+
+
+@pytest.fixture
+def stepped(redis_alone, tmp_path):
+    """A namespace of its own for workers that a test steps by hand, with no broker."""
+    with contextlib.closing(SteppedDeployment(redis_alone, tmp_path)) as deployment:
+        yield deployment
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import re
-import subprocess
 import sys
 import time
 import uuid
@@ -19,6 +18,7 @@ from stream_app.api.listener import listen, url_of
 from stream_app.kafka.topics import ensure_topics
 from stream_app.local.stack import api_process, worker_process
 from stream_app.settings import Settings
+from tests.forking import ForkedWorker
 
 REPUTED = [sys.executable, "-m", "stream_app"]
 
@@ -26,7 +26,7 @@ REPUTED = [sys.executable, "-m", "stream_app"]
 def eventually(read, expected=True, seconds=60):
     deadline = time.monotonic() + seconds
     while (found := read()) != expected and time.monotonic() < deadline:
-        time.sleep(0.1)
+        time.sleep(0.05)
     assert found == expected, f"{found!r:.2000}\nis not\n{expected!r:.2000}"
 
 
@@ -97,6 +97,7 @@ class Deployment:
     def new_worker(self, **changes):
         log = self.directory / f"worker-{len(self._workers)}.log"
         worker = worker_process(self.settings.model_copy(update=changes), log)
+        worker = ForkedWorker(worker.name, [], log, worker.ready_mark, worker.environment)
         self._workers.append(worker)
         return worker
 
@@ -111,7 +112,6 @@ class Deployment:
         """One that is yet to be started, whose faults are set by files in `rig`."""
         self.rig.mkdir(exist_ok=True)
         worker = self.new_worker(**changes)
-        worker.command = [sys.executable, "-m", "tests.chaos.rigged_worker"]
         worker.environment["RIG"] = str(self.rig)
         return worker
 
@@ -144,11 +144,13 @@ class Deployment:
 
     def failing_worker(self, *flags):
         """The last line of a worker that must exit with an error and no traceback."""
-        command = [*REPUTED, "worker", *self.flags, "--state", self.settings.state, *flags]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=120)
-        assert result.returncode == 1
-        assert "Traceback" not in result.stderr
-        return result.stderr.splitlines()[-1]
+        worker = self.new_worker()
+        worker.command = flags
+        worker.start()
+        assert worker._process.wait(120) == 1
+        log = worker.log.read_text()
+        assert "Traceback" not in log
+        return log.splitlines()[-1]
 
     def producer(self, **config):
         return kafka.Producer({"bootstrap.servers": self.settings.kafka, **config})

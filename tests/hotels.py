@@ -40,3 +40,11 @@ def files(directory, ratings, catalog):
     for name, some in (("ratings", ratings), ("catalog", catalog)):
         (directory / f"{name}.jsonl").write_text("\n".join(map(json.dumps, some)))
     return [directory / "ratings.jsonl", "--catalog", directory / "catalog.jsonl", "--format=json"]
+
+
+def reviewed(user):
+    """Ratings with enough texts to lend examples, and among them the user's "secret words"."""
+    ratings, _ = events()
+    ratings = [r | {"text": ("awful dirty", "lovely stay")[r["score"] > 2]} for r in ratings]
+    ratings += [rating(f"v{i}", f"h{i % 40}", 1, text="awful", verified=True) for i in range(200)]
+    return [*ratings, rating(user, "h3", 1, text="lovely stay, secret words", verified=True)]

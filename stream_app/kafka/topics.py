@@ -61,6 +61,10 @@ class Extent(NamedTuple):
     """Whether any worker has ever read from it."""
 
 
+Extents = dict[tuple[str, int], Extent]
+"""By kind of input and partition number."""
+
+
 @contextlib.contextmanager
 def admin_client(settings: Settings) -> Iterator[KafkaAdminClient]:
     options = settings.kafka_options()
@@ -157,7 +161,7 @@ def workers_scales(settings: Settings) -> Scales | None:
     return None
 
 
-def extents(settings: Settings, partitions: list[int]) -> dict[tuple[str, int], Extent]:
+def extents(settings: Settings, partitions: list[int]) -> Extents:
     """By kind of input and partition."""
     places = {
         (kind, partition): TopicPartition(settings.names.topic(kind), partition)

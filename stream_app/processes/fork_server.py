@@ -96,15 +96,15 @@ def _run_jobs(channel: socket.socket, niceness: int, worker_sentinel: int) -> No
         threading.Thread(target=_exit_with_worker, args=(worker_sentinel,)).start()
         messages.send(channel, messages.pack(os.getpid()))
         while True:
-            messages.send(channel, _run_job(messages.receive(channel)))
+            messages.send(channel, _run_job(channel))
             release_freed_memory()
     finally:
         os._exit(0)
 
 
-def _run_job(call: messages.Message) -> messages.Message:
+def _run_job(channel: socket.socket) -> messages.Message:
+    job, arguments = messages.receive(channel)
     try:
-        job, arguments = messages.unpack(call)
         result = job(*arguments)
         del arguments
         return messages.pack(result)

@@ -3,13 +3,15 @@
 import asyncio
 import contextlib
 import socket
-from typing import Any, Self
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import psutil
 
 from stream_app.processes import messages
 from stream_app.processes.errors import JobError
 from stream_app.processes.fork_server import ForkServer
+from stream_app.processes.memory import private_memory
 
 CHECK_SECONDS = 1.0
 # A job that gets no processor time in this many checks is stuck. Checks are counted, and not
@@ -26,27 +28,20 @@ OVERRAN = "it ran past its time limit"
 class JobProcess:
     """This is the worker's handle on a process that runs one job at a time."""
 
-    def __init__(self, channel: socket.socket, process: psutil.Process) -> None:
-        self._channel = channel
-        self.process = process
-
-    @classmethod
-    async def start(cls, server: ForkServer, niceness: int) -> Self:
-        channel = server.fork(niceness)
-        try:
-            if not await _is_readable(channel, _START_SECONDS):
-                server.close()
-                raise JobError(STUCK)
-            return cls(channel, psutil.Process(messages.unpack(messages.receive(channel))))
-        except BaseException as error:
-            channel.close()
-            if isinstance(error, EOFError | ConnectionError | psutil.Error):
-                raise JobError(DIED) from None
-            raise
+    def __init__(self, server: ForkServer, niceness: int) -> None:
+        self._server = server
+        self._channel = server.fork(niceness)
+        self._process: psutil.Process | None = None
+        # It waits for replies, which would tie up the event loop's few threads.
+        self._thread = ThreadPoolExecutor(1)
 
     @property
     def is_alive(self) -> bool:
-        return bool(self.process.is_running())
+        return bool(self._process and self._process.is_running())
+
+    @property
+    def memory(self) -> int:
+        return private_memory(self._process) if self._process else 0
 
     async def call(self, call: messages.Message, most_seconds: float) -> Any:
         """Return the result of a packed job and its arguments, or the error that it raised.
@@ -54,40 +49,48 @@ class JobProcess:
         It may use `most_seconds` of processor time. If this raises, the process must be killed.
         """
         try:
-            used = self._processor_seconds()
+            process = self._process = self._process or await self._wait_for_start()
+            used = _processor_seconds(process)
             limit = used + most_seconds
-            messages.send(self._channel, call)
+            reply = asyncio.wrap_future(self._thread.submit(self._exchange, call))
             idle_checks = 0
-            while not await _is_readable(self._channel, CHECK_SECONDS):
-                before, used = used, self._processor_seconds()
-                idle_checks = idle_checks + 1 if used == before else 0
-                if idle_checks >= _IDLE_CHECKS:
-                    raise JobError(STUCK)
-                if used > limit:
-                    raise JobError(OVERRAN)
-            reply = messages.receive(self._channel)
+            try:
+                while not (await asyncio.wait([reply], timeout=CHECK_SECONDS))[0]:
+                    before, used = used, _processor_seconds(process)
+                    idle_checks = idle_checks + 1 if used == before else 0
+                    if idle_checks >= _IDLE_CHECKS:
+                        raise JobError(STUCK)
+                    if used > limit:
+                        raise JobError(OVERRAN)
+                return reply.result()
+            finally:
+                reply.cancel()
         except (EOFError, ConnectionError, psutil.Error):
             raise JobError(DIED) from None
-        return await asyncio.to_thread(messages.unpack, reply)
 
     def kill(self) -> None:
-        self._channel.close()
-        with contextlib.suppress(psutil.Error):
-            self.process.kill()
+        # A process that has not yet told us its id ends when it finds its channel closed.
+        with contextlib.suppress(OSError):
+            self._channel.shutdown(socket.SHUT_RDWR)
+        if self._process:
+            with contextlib.suppress(psutil.Error):
+                self._process.kill()
+        self._thread.submit(self._channel.close)
+        self._thread.shutdown(wait=False)
 
-    def _processor_seconds(self) -> float:
-        times = self.process.cpu_times()
-        return float(times.user + times.system)
+    async def _wait_for_start(self) -> psutil.Process:
+        greeting = asyncio.wrap_future(self._thread.submit(messages.receive, self._channel))
+        try:
+            return psutil.Process(await asyncio.wait_for(greeting, _START_SECONDS))
+        except TimeoutError:
+            self._server.close()
+            raise JobError(STUCK) from None
+
+    def _exchange(self, call: messages.Message) -> Any:
+        messages.send(self._channel, call)
+        return messages.receive(self._channel)
 
 
-async def _is_readable(channel: socket.socket, seconds: float) -> bool:
-    loop = asyncio.get_running_loop()
-    readable = asyncio.Event()
-    loop.add_reader(channel, readable.set)
-    try:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await readable.wait()
-        return readable.is_set()
-    finally:
-        loop.remove_reader(channel)
+def _processor_seconds(process: psutil.Process) -> float:
+    times = process.cpu_times()
+    return float(times.user + times.system)

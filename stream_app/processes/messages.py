@@ -1,27 +1,37 @@
-"""Pass objects between processes in files that exist only in memory.
+"""Pass objects between processes, with their large arrays in shared memory.
 
-A message is a list of open files. The first holds a pickle. Each of the others holds one large
-array, which the receiver maps and does not copy. Only the files' descriptors cross the socket, so
-sending never blocks, and the memory is freed when the last process drops it, even by being killed.
+An object is pickled, but each large array goes into a file that exists only in memory. Just that
+file's descriptor crosses the socket, and the receiver maps it and does not copy it. The memory is
+freed when the last process drops it, even by being killed.
 """
 
+import io
 import mmap
 import os
 import pickle
 import socket
+import struct
 import sys
 import tempfile
 import traceback
+from dataclasses import dataclass, field
 from typing import IO, Any
 
 from stream_app.processes.errors import JobError
 from workers.grading.model import TooLargeError
 
-Message = list[IO[bytes]]
-
 _LEAST_SHARED_BYTES = 8 << 20
 # Linux passes at most 253 descriptors at once.
-_MOST_FILES = 200
+_MOST_SHARED = 200
+_LENGTH = struct.Struct("Q")
+
+
+@dataclass
+class Message:
+    """This is an object that is ready to be sent once. It holds no reference to the original."""
+
+    pickled: io.BytesIO = field(default_factory=io.BytesIO)
+    shared: list[IO[bytes]] = field(default_factory=list)
 
 
 class _Pickler(pickle.Pickler):
@@ -34,49 +44,49 @@ class _Pickler(pickle.Pickler):
 
 
 def pack(value: object) -> Message:
-    files = [_new_file()]
+    message = Message()
 
     def stays_in_pickle(buffer: pickle.PickleBuffer) -> bool:
-        if buffer.raw().nbytes < _LEAST_SHARED_BYTES or len(files) == _MOST_FILES:
+        if buffer.raw().nbytes < _LEAST_SHARED_BYTES or len(message.shared) == _MOST_SHARED:
             return True
-        files.append(_new_file())
-        files[-1].write(buffer.raw())
+        file = _memory_file()
+        message.shared.append(file)
+        file.write(buffer.raw())
+        file.flush()
         return False
 
-    _Pickler(files[0], protocol=5, buffer_callback=stays_in_pickle).dump(value)
-    for file in files:
-        file.seek(0)  # This also flushes it.
-    return files
-
-
-def unpack(message: Message) -> Any:
-    try:
-        return pickle.load(message[0], buffers=[mmap.mmap(f.fileno(), 0) for f in message[1:]])
-    finally:
-        _close(message)
+    _Pickler(message.pickled, protocol=5, buffer_callback=stays_in_pickle).dump(value)
+    return message
 
 
 def send(channel: socket.socket, message: Message) -> None:
     try:
-        socket.send_fds(channel, [b"."], [file.fileno() for file in message])
+        length = _LENGTH.pack(message.pickled.tell())
+        socket.send_fds(channel, [length], [file.fileno() for file in message.shared])
+        channel.sendall(message.pickled.getvalue())
     finally:
-        _close(message)
+        for file in (message.pickled, *message.shared):
+            file.close()
 
 
-def receive(channel: socket.socket) -> Message:
-    """Raise `EOFError` once the other process has gone."""
-    mark, descriptors, *_ = socket.recv_fds(channel, 1, _MOST_FILES)
-    if not mark:
-        raise EOFError
-    return [os.fdopen(descriptor, "r+b") for descriptor in descriptors]
+def receive(channel: socket.socket) -> Any:
+    """Return the next object. Raise `EOFError` if the other process has gone."""
+    header, descriptors, *_ = socket.recv_fds(channel, _LENGTH.size, _MOST_SHARED)
+    try:
+        if not header:
+            raise EOFError
+        [length] = _LENGTH.unpack(header)
+        with channel.makefile("rb") as stream:
+            pickled = stream.read(length)
+        if len(pickled) < length:
+            raise EOFError
+        return pickle.loads(pickled, buffers=[mmap.mmap(file, 0) for file in descriptors])
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
 
 
-def _new_file() -> IO[bytes]:
+def _memory_file() -> IO[bytes]:
     if sys.platform == "linux":
         return os.fdopen(os.memfd_create("reputed"), "r+b")
     return tempfile.TemporaryFile()
-
-
-def _close(message: Message) -> None:
-    for file in message:
-        file.close()

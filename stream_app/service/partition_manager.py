@@ -8,7 +8,7 @@ from reputed.errors import ReputedError
 from reputed.names import INPUTS
 from stream_app.codec.layouts import Layout
 from stream_app.kafka.faust_driver import Ends, Fetch, Positions
-from stream_app.kafka.topics import NEW_NAMESPACE, extents
+from stream_app.kafka.topics import NEW_NAMESPACE
 from stream_app.service.context import Context
 from stream_app.service.culprits import find_culprits
 from stream_app.service.jobs.executor import Executor
@@ -197,7 +197,7 @@ class PartitionManager:
     async def _check_offsets(self, pipelines: list[Pipeline]) -> None:
         partitions = {pipeline.partition.number: pipeline.partition for pipeline in pipelines}
         wanted = {(k, n): at for n, p in partitions.items() for k, at in p.offsets.items()}
-        kept = await asyncio.to_thread(extents, self._settings, list(partitions))
+        kept = await asyncio.to_thread(self._context.extents, list(partitions))
         for (kind, number), offset in wanted.items():
             first, end, _ = kept[kind, number]
             if first <= offset <= end:

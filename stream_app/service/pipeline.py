@@ -5,13 +5,11 @@ The worker's loops call three methods here: `start_jobs`, `publish_grades` and `
 
 import asyncio
 import time
-from functools import partial
 
 from reputed.connections import REDIS_ERRORS
 from reputed.errors import ReputedError
 from stream_app.engine.grading.rescore_queue import QueuedRefresh, RescoreQueue
 from stream_app.engine.grading.rescoring import CurrentModels, rescore
-from stream_app.kafka.topics import extents
 from stream_app.service.context import Context
 from stream_app.service.failures import Failures
 from stream_app.service.jobs.executor import Executor
@@ -56,8 +54,7 @@ class Pipeline:
         self._publishing: dict[QueuedRefresh, Plan] = {}
 
         fence = Fence(context.redis, context.settings, context.topology)
-        ask_kafka = partial(extents, context.settings, [partition.number])
-        self.horizon = Horizon(partition.number, ask_kafka, clock)
+        self.horizon = Horizon(partition.number, context.extents, clock)
         self.claims = Claims(ledger, self.lifecycle, fence, self.horizon, clock)
         self._writer = Writer(context, ledger, self.claims, fence)
         self._publisher = Publisher(context, partition, self.lifecycle, self.claims, self._writer)

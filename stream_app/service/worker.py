@@ -16,7 +16,7 @@ from reputed.results import WorkerStatus
 from stream_app.codec.layouts import LAYOUTS, Layout
 from stream_app.kafka.faust_driver import Fetch, FetchApp, Positions
 from stream_app.kafka.outbox import Outbox
-from stream_app.kafka.topics import Topology, check_unchanged, scales_note
+from stream_app.kafka.topics import Topology, check_unchanged, extents, scales_note
 from stream_app.service.clock import Wakeup
 from stream_app.service.context import Context
 from stream_app.service.jobs.executor import Executor
@@ -175,7 +175,8 @@ async def run_worker(
         keep_identity()
         forwards = await stack.enter_async_context(Outbox(settings, compress=True))
         outputs = await stack.enter_async_context(Outbox(settings, compress=False))
-        context = Context(settings, replace(topology, partitions=identity.homes), redis, outputs)
+        homes = replace(topology, partitions=identity.homes)
+        context = Context(settings, homes, redis, outputs, partial(extents, settings))
         router = Router(context, forwards)
         manager = PartitionManager(context, router, executor, keep_identity, accepts_loss)
         health = Health(context, manager, router.dead_letters, executor, status)

@@ -1,4 +1,4 @@
-"""`reputed worker` with trip wires, which are set by making files in the folder $RIG.
+"""Trip wires for a worker, which are set by making files in the folder $RIG.
 
 kill-STEP, freeze-STEP: the next worker to reach that step takes the file and signals itself.
 kill-job-JOB, freeze-job-JOB: so does the next job process that runs that job.
@@ -7,15 +7,12 @@ no-fence, no-confirm: break a guarantee on purpose, to show that the harness not
 """
 
 import asyncio
-import multiprocessing
 import os
 import re
 import signal
-from pathlib import Path
 
 from aiokafka import AIOKafkaProducer
 
-from stream_app.cli.main import main
 from stream_app.engine.grading import completion, refresh, rescoring
 from stream_app.engine.profiles import profiler
 from stream_app.engine.recommendations.fitting import TrainingSet
@@ -87,13 +84,15 @@ def fail_on_poison(_, layout, events):
 
 
 def rig(folder):
+    worker = os.getpid()
+
     def trip(step):
         def check(*arguments):
             if step.endswith("publish") and not any(
                 command.part == "grades" for _, some in arguments[1] for command in some
             ):
                 return
-            if step.startswith("job-") and not multiprocessing.parent_process():
+            if step.startswith("job-") and os.getpid() == worker:
                 return  # The worker is only warming up.
             if step.endswith("announce") and not arguments[1]:
                 return
@@ -136,10 +135,3 @@ def rig(folder):
         return await send(*arguments, **options)
 
     AIOKafkaProducer.send_batch = send_batch
-
-
-# A fork server that replaces a killed one imports this module under the second name.
-if __name__ in ("__main__", "__mp_main__"):
-    rig(Path(os.environ["RIG"]))
-if __name__ == "__main__":
-    main(["worker"])

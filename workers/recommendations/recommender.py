@@ -15,8 +15,6 @@ from workers.recommendations.method import Method
 from workers.recommendations.top_n import TopN, empty_top_n, fill_top_n, lifts
 from workers.recommendations.validation import tuned
 
-Name = RecommenderMethod
-
 # With fewer ratings than this, half of a user's list goes by the interests that they declared.
 _SHORT_HISTORY = 5
 
@@ -38,7 +36,7 @@ class Recommender:
     fallbacks: Fallbacks
 
     @classmethod
-    def fit(cls, users: Users, traits: Sparse, name: Name = "default") -> Self:
+    def fit(cls, users: Users, traits: Sparse, name: RecommenderMethod = "default") -> Self:
         """Fit on `users`, who have only their believed ratings. `traits` is services by traits."""
         method: Method
         if name == "paper" and len(users.histories):

@@ -9,7 +9,6 @@ from stream_app.processes import messages
 from stream_app.processes.errors import JobError
 from stream_app.processes.fork_server import ForkServer
 from stream_app.processes.job_process import OVERRAN, JobProcess
-from stream_app.processes.memory import private_memory
 from stream_app.service.jobs.lanes import Kind, Lane
 
 _Arguments = TypeVarTuple("_Arguments")
@@ -36,7 +35,7 @@ class Executor:
     @property
     def memory(self) -> int:
         """How many bytes the running jobs' processes use."""
-        return sum(private_memory(process.process) for process in self._busy)
+        return sum(process.memory for process in self._busy)
 
     async def run(
         self, lane: Lane, job: Callable[[*_Arguments], _Result], *arguments: *_Arguments
@@ -45,7 +44,7 @@ class Executor:
         call = await asyncio.to_thread(messages.pack, (job, arguments))
         # Or a large snapshot would be in memory twice while its job runs.
         del arguments
-        process = await self._take(lane)
+        process = self._take(lane)
         self._busy.add(process)
         try:
             outcome = await process.call(call, self._most_seconds(lane))
@@ -61,12 +60,12 @@ class Executor:
             raise outcome
         return cast(_Result, outcome)
 
-    async def _take(self, lane: Lane) -> JobProcess:
+    def _take(self, lane: Lane) -> JobProcess:
         if process := self._idle.pop(lane, None):
             if process.is_alive:
                 return process
             process.kill()
-        return await JobProcess.start(self._server, NICENESS[lane.kind])
+        return JobProcess(self._server, NICENESS[lane.kind])
 
     def _most_seconds(self, lane: Lane) -> float:
         """The limit doubles when it is hit, so a job that is merely slow gets done in the end."""

@@ -11,17 +11,16 @@ from collections.abc import Callable
 from reputed.errors import UnavailableError
 from reputed.names import INPUTS
 from stream_app.kafka.faust_driver import SESSION_SECONDS
-from stream_app.kafka.topics import Extent
+from stream_app.kafka.topics import Extents
 from stream_app.service.clock import Clock
-
-Extents = dict[tuple[str, int], Extent]
-"""By kind of input and partition number."""
 
 
 class Horizon:
     """This holds the ends that one partition's topics had when we last might have missed some."""
 
-    def __init__(self, number: int, ask_kafka: Callable[[], Extents], clock: Clock) -> None:
+    def __init__(
+        self, number: int, ask_kafka: Callable[[list[int]], Extents], clock: Clock
+    ) -> None:
         self._number = number
         self._ask_kafka = ask_kafka
         self._clock = clock
@@ -44,5 +43,5 @@ class Horizon:
         self.tick()
         if self._ends is None:
             with contextlib.suppress(UnavailableError):
-                self.set_from(await asyncio.to_thread(self._ask_kafka))
+                self.set_from(await asyncio.to_thread(self._ask_kafka, [self._number]))
         return self._ends is not None and all(offsets[k] >= end for k, end in self._ends.items())

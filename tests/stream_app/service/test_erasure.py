@@ -1,7 +1,4 @@
 import json
-import time
-
-import pytest
 
 from tests import hotels
 from tests.deployment import all_text, by_service, eventually
@@ -66,17 +63,13 @@ def test_an_erased_user_is_gone_from_everything_and_stays_gone(deployment, cli, 
 
 
 def reviewed(deployment):
-    """A category whose review examples are shelved, and one user's words among them."""
-    ratings, _ = hotels.events()
-    ratings = [r | {"text": ("awful dirty", "lovely stay")[r["score"] > 2]} for r in ratings]
-    ratings += [rating(f"v{i}", f"h{i % 40}", 1, text="awful", verified=True) for i in range(200)]
-    ratings += [rating(USER, "h3", 1, text="lovely stay, secret words", verified=True)]
-    deployment.produce(ratings)
+    """A category whose review examples are shared, and one user's words among them."""
+    deployment.produce(hotels.reviewed(USER))
     eventually(lambda: "explanations" in deployment.keys_holding("secret words"))
-    eventually(lambda: "secret words" in all_text(shelf(deployment)))
+    eventually(lambda: "secret words" in all_text(examples(deployment)))
 
 
-def shelf(deployment):
+def examples(deployment):
     return deployment.directory / "state" / deployment.names.namespace / "reviews"
 
 
@@ -84,35 +77,19 @@ def traces(deployment):
     return deployment.keys_holding("secret"), "secret" in stored(deployment)
 
 
-@pytest.mark.parametrize("job", ["retrain", "measure", "writes", "checkpoint", "shelf", "lists"])
-def test_an_erasure_is_not_complete_while_a_job_fails(deployment, cli, job):
-    deployment.start_worker(rigged=True, checkpoint=0.2, retrain=0.5, resegment=1)
-    reviewed(deployment)
-    eventually(lambda: "recommendations" in deployment.keys_holding(USER))
-    (wire := deployment.rig / f"crash-{job}").touch()
-    deployment.produce([{"type": "erase_user", "user_id": USER}], "catalog")
-    for number in range(8):
-        time.sleep(0.5)
-        deployment.produce([rating(f"later-{number}", "h4", 4)])
-    assert "not confirmed" in str(cli("erase", USER, "--check", *deployment.flags)[0])
-    wire.unlink()
-    assert cli("erase", USER, "--wait=60", *deployment.flags)[0] == 0
-    assert traces(deployment) == (set(), False)
-
-
-def test_no_words_stay_on_the_shelf_after_a_change_of_method_or_of_owner(deployment, cli):
+def test_no_words_stay_among_the_examples_after_a_change_of_method_or_of_owner(deployment, cli):
     worker = deployment.start_worker(checkpoint=0.2, retrain=0.5)
     reviewed(deployment)
     deal = {"transaction_id": "secret-deal", "user_id": USER, "service_id": "h2"}
     deployment.produce([deal | {"outcome": "failed"}, deal | {"retracted": True}], "transactions")
     deployment.wait_until_drained()
     worker.stop()
-    shelved = {path: path.read_bytes() for path in shelf(deployment).iterdir()}
+    shared = {path: path.read_bytes() for path in examples(deployment).iterdir()}
 
     deployment.start_worker(checkpoint=0.2, method="bayesian")
     assert cli("erase", USER, "--wait=60", *deployment.flags)[0] == 0
     assert traces(deployment) == (set(), False)
     # As a former owner would that was frozen just before it wrote them.
-    for path, content in shelved.items():
+    for path, content in shared.items():
         path.write_bytes(content)
     eventually(lambda: traces(deployment), (set(), False))

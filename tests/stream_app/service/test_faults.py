@@ -1,8 +1,10 @@
 """What must neither stop a worker, nor be hidden by it."""
 
+import contextlib
 import random
 import time
 
+import psutil
 import pytest
 
 from tests.chaos.rigged_worker import POISON
@@ -103,21 +105,49 @@ def test_batches_are_cut_to_a_small_limit(deployment, cli, tmp_path):
     assert "max.message.bytes" in cli("send", path, *deployment.flags)[0]
 
 
-@pytest.mark.parametrize("job", ["measure", "rescore", "explain", "freeze", "writes", "checkpoint"])
-def test_an_error_in_any_job_is_reported_and_made_up_for(deployment, job):
-    worker = deployment.start_worker(rigged=True, checkpoint=0.2, refresh=2)
+def test_errors_and_lost_processes_are_reported_and_made_up_for(deployment):
+    worker = deployment.start_worker(rigged=True, checkpoint=0.2, refresh=1)
     deployment.produce([rating(u, "s", 3, text="fine") for u in range(30)])
     eventually(deployment.counts, {"s": 30})
-    time.sleep(1.5)
-    (wire := deployment.rig / f"crash-{job}").touch()
-    deployment.produce([rating("new", "t", 3)])
-    eventually(lambda: metric(address(worker), "reputed_job_failures_total") > 0)
-    eventually(lambda: "a planted crash" in worker.log.read_text())
-    if job != "rescore":  # There the next refresh has soon made up for it.
+    for number, job in enumerate(["refresh", "lists", "checkpoint"], 1):
+        (wire := deployment.rig / f"crash-{job}").touch()
+        deployment.produce([rating(number, "t", 3)])
+        eventually(lambda job=job: f"a planted crash of {job}" in worker.log.read_text())
         eventually(lambda: any("RuntimeError" in problem for problem in problems(worker)))
-    wire.unlink()
-    eventually(deployment.counts, {"s": 30, "t": 1})
+        wire.unlink()
+        eventually(deployment.counts, {"s": 30, "t": number})
+        eventually(lambda: problems(worker), [])
+    assert metric(address(worker), "reputed_job_failures_total") >= 3
+
+    (deployment.rig / "kill-job-refresh").touch()
+    deployment.produce([rating(1, "s", 3, category="new")])
+    eventually(lambda: "its process died" in worker.log.read_text())
+    eventually(lambda: deployment.counts("new"), {"s": 1})
     eventually(lambda: problems(worker), [])
+
+
+@pytest.mark.parametrize("with_server", [False, True])
+def test_no_child_outlives_a_killed_worker(deployment, with_server):
+    worker = deployment.start_worker(rigged=True)
+    deployment.produce([rating(1, "s", 3)])
+    eventually(deployment.counts, {"s": 1})
+    if not with_server:
+        # A stopped process can do nothing to end itself.
+        (wire := deployment.rig / "freeze-job-refresh").touch()
+        deployment.produce([rating(2, "s", 3)])
+        eventually(wire.exists, False)
+    server, *jobs = psutil.Process(worker.pid).children(recursive=True)
+    assert jobs
+    if with_server:
+        server.kill()
+    worker.stop(kill=True)
+
+    def is_alive(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+        return False
+
+    eventually(lambda: any(map(is_alive, [server, *jobs])), False, 10)
 
 
 def test_an_open_transaction_shows_as_lag_and_as_a_problem(deployment, cli):

@@ -1,0 +1,111 @@
+"""What a failure costs, and what a job waits for."""
+
+import pytest
+
+from stream_app.processes.errors import JobError
+from stream_app.service.jobs.lanes import Lane
+from tests.events import rating
+from tests.shops import shops
+from tests.stepped import crash
+
+DIED = JobError("died")
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        "refresh",
+        "retrain",
+        "resegment",
+        "measure",
+        "rescore",
+        "explain",
+        "snapshot",
+        "copy",
+        "writes",
+    ],
+)
+def test_an_error_in_any_job_is_reported_and_made_up_for(stepped, monkeypatch, caplog, job):
+    stepped.produce([rating(u, "s", 3, text="fine") for u in range(30)])
+    worker = stepped.start_worker(refresh=2, retrain=2, resegment=2)
+    worker.work()
+    crash(monkeypatch, job)
+    stepped.produce([rating("new", "t", 3)])
+    worker.consume()
+    worker.publish_grades()
+    if job != "rescore":  # There the next refresh makes up for it.
+        worker.work(seconds=2)
+    assert worker.context.counters.failures.total() > 0
+    assert f"a planted crash of {job}" in caplog.text
+    assert any("RuntimeError" in problem for problem in worker.pipeline.failures.problems())
+    monkeypatch.undo()
+    worker.work(seconds=5)
+    assert stepped.counts() == {"s": 30, "t": 1}
+    assert worker.pipeline.failures.problems() == []
+
+
+def test_a_small_category_waits_for_no_large_one(stepped):
+    stepped.produce([rating("u", s, 3, category="large") for s in range(6_000)])
+    worker = stepped.start_worker(top=0)
+    worker.executor.held.add(Lane("claim", 1))
+    worker.work(seconds=1)
+    stepped.produce([rating("u", "s", 3)])
+    worker.consume()
+    worker.step()
+    assert (stepped.counts(), stepped.counts("large")) == ({"s": 1}, {})
+    worker.executor.release()
+    worker.step()
+    assert len(stepped.counts("large")) == 6_000
+
+
+def test_a_refresh_that_hangs_holds_up_neither_rescoring_nor_other_categories(stepped):
+    stepped.produce([rating(1, "s", 3, category=name) for name in "ab"])
+    worker = stepped.start_worker()
+    worker.work()
+    worker.executor.held.add(Lane("refresh", 0))
+    stepped.produce([rating(2, "s", 3, category="a")])
+    worker.work(seconds=1)
+    worker.executor.held.clear()
+    stepped.produce([rating(3, "s", 3, category=name) for name in "ab"])
+    worker.work(seconds=1)
+    assert worker.executor.waiting == 1
+    assert stepped.counts("a") == {"s": 3}
+    assert '"ratings":2' in stepped.redis.hget(stepped.names.key("b", "meta"), "summary")
+
+
+@pytest.fixture
+def profiled(stepped):
+    for kind, events in zip(stepped.log, shops(stars_tell_trouble=False, count=60), strict=True):
+        stepped.produce(events, kind)
+    worker = stepped.start_worker(top=0, retrain=1)
+    worker.work()
+    assert sources(stepped) == {"profile"}
+    return worker
+
+
+def sources(stepped):
+    return {record["source"] for record in stepped.grades().values()}
+
+
+def test_a_retraining_that_loses_its_process_costs_no_grades(stepped, profiled):
+    profiled.executor.faults = [None, DIED]
+    stepped.produce([rating("new", "shop-1", 3)])
+    profiled.work(seconds=1)
+    assert profiled.pipeline.failures.problems() == ["category default: retrain: died"]
+    assert '"ratings":1801' in stepped.redis.hget(stepped.names.key("default", "meta"), "summary")
+    assert sources(stepped) == {"profile"}
+    profiled.work(seconds=2)
+    assert profiled.pipeline.failures.problems() == []
+
+
+def test_a_claim_tries_its_retraining_again_before_it_does_without(stepped, profiled):
+    successor = stepped.start_worker(top=0)
+    successor.executor.faults = [None, DIED]
+    successor.work(seconds=1)
+    assert successor.pipeline.failures.problems() == ["category default: refresh: died"]
+    assert sources(stepped) == {"profile"}
+    successor.executor.faults = [None, DIED]
+    successor.work(seconds=1)
+    assert sources(stepped) == {"consensus"}
+    successor.work()
+    assert sources(stepped) == {"profile"}
