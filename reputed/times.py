@@ -1,5 +1,6 @@
 """Instants: how events spell them, and the microseconds since 1970 that reputed keeps."""
 
+import contextlib
 from datetime import UTC, datetime, timedelta
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -11,15 +12,15 @@ DAY = 86_400 * SECOND
 FIRST_MILLISECONDS = 1e11
 # The year 5138 again: larger numbers are micro- or nanoseconds sent by mistake.
 LAST_MILLISECONDS = 1e14
+# Dates written as YYYYMMDD. As seconds, they would all lie in August 1970.
+FIRST_COMPACT_DATE = 1970_01_01
+LAST_COMPACT_DATE = 2099_12_31
 
 
 def parse_instant(value: object) -> datetime:
-    """Read ISO 8601 (UTC where no zone is given), or epoch seconds or milliseconds."""
+    """Read ISO 8601 (UTC where no zone is given), YYYYMMDD, or epoch seconds or milliseconds."""
     if isinstance(value, int | float) and not isinstance(value, bool):
-        if not 0 <= value < LAST_MILLISECONDS:
-            raise ValueError("should be epoch seconds or milliseconds, from 1970 on")
-        unit = 1e3 if value >= FIRST_MILLISECONDS else 1e6
-        return from_microseconds(round(value * unit))
+        return _from_number(value)
     if isinstance(value, str):
         try:
             value = datetime.fromisoformat(value)
@@ -31,6 +32,16 @@ def parse_instant(value: object) -> datetime:
     if instant < EPOCH:
         raise ValueError("should not be before 1970")
     return instant
+
+
+def _from_number(number: float) -> datetime:
+    if not 0 <= number < LAST_MILLISECONDS:
+        raise ValueError("should be epoch seconds or milliseconds, from 1970 on")
+    if FIRST_COMPACT_DATE <= number <= LAST_COMPACT_DATE and number == int(number):
+        with contextlib.suppress(ValueError):
+            return datetime.fromisoformat(str(int(number))).replace(tzinfo=UTC)
+    unit = 1e3 if number >= FIRST_MILLISECONDS else 1e6
+    return from_microseconds(round(number * unit))
 
 
 def to_microseconds(instant: datetime) -> int:

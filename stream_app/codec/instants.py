@@ -3,10 +3,15 @@
 import numpy as np
 import polars as pl
 
-from reputed.times import FIRST_MILLISECONDS, LAST_MILLISECONDS
+from reputed.times import (
+    FIRST_COMPACT_DATE,
+    FIRST_MILLISECONDS,
+    LAST_COMPACT_DATE,
+    LAST_MILLISECONDS,
+)
 
 FIRST_PLAIN_SECONDS = 30_000_000
-"""December 1970. In a file, a smaller number may be a date's digits or a spreadsheet's day."""
+"""This is in December 1970. A smaller number may be YYYYMMDD or a spreadsheet's day number."""
 
 _DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _CLOCK = r"[0-2][0-9]:[0-5][0-9]:[0-5][0-9]"
@@ -25,6 +30,23 @@ _SPELLINGS = [
 
 
 def from_numbers(numbers: pl.Series) -> pl.Series:
+    """Read each number as YYYYMMDD if it is such a date, and otherwise as an epoch time."""
+    micros = from_epoch(numbers)
+    values = numbers.to_numpy()
+    if ((values >= FIRST_COMPACT_DATE) & (values <= LAST_COMPACT_DATE)).any():
+        return from_compact_dates(numbers).fill_null(micros)
+    return micros
+
+
+def from_compact_dates(numbers: pl.Series) -> pl.Series:
+    """Read the whole numbers that spell a valid date as YYYYMMDD."""
+    fits = numbers.is_between(FIRST_COMPACT_DATE, LAST_COMPACT_DATE) & (numbers == numbers.floor())
+    digits = numbers.set(~fits.fill_null(False), None).cast(pl.Int64).cast(pl.String)
+    return digits.str.to_datetime("%Y%m%d", time_unit="us", strict=False).cast(pl.Int64)
+
+
+def from_epoch(numbers: pl.Series) -> pl.Series:
+    """Read epoch seconds or milliseconds."""
     values = numbers.to_numpy()
     micros = np.where(values >= FIRST_MILLISECONDS, 1e3, 1e6)
     micros[(values < 0) | (values >= LAST_MILLISECONDS)] = np.nan

@@ -20,7 +20,6 @@ _CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S
 # Spreadsheets count days from 1900. These are 1980 and 2080; as epoch seconds, both 1 January 1970.
 _SPREADSHEET_DAYS = (29_221, 65_746)
 _SPREADSHEET_EPOCH = 25_569
-_COMPACT_DATES = (19700101, 20991231)
 _COUNTER_SHARE = 0.4
 
 
@@ -54,14 +53,13 @@ def read_times(cells: pl.Series, order: str | None) -> pl.Series:
 
 def _from_numbers(numbers: pl.Series, cells: int) -> pl.Series:
     """`cells` is how many in the column are filled, with anything."""
-    micros = instants.from_numbers(numbers)
+    micros = instants.from_epoch(numbers)
     is_early = numbers.is_between(0, instants.FIRST_PLAIN_SECONDS, closed="none").fill_null(False)
     if not is_early.any():
         return micros
     serials = numbers.set(~numbers.is_between(*_SPREADSHEET_DAYS).fill_null(False), None)
     days = ((serials - _SPREADSHEET_EPOCH) * (DAY / 1000)).round().cast(pl.Int64) * 1000
-    digits = numbers.set(~numbers.is_between(*_COMPACT_DATES).fill_null(False), None)
-    days = days.fill_null(_parse(digits.cast(pl.Int64).cast(pl.String), ("%Y%m%d",)))
+    days = days.fill_null(instants.from_compact_dates(numbers))
     # What is left would be seconds in 1970. Many such are a count of the rows, and no mistakes.
     is_odd = is_early & days.is_null()
     odd, dated = int(is_odd.sum()), cells - int((numbers == 0).sum())

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from reputed.events import Event, Rating, Transaction
-from reputed.times import DAY, to_microseconds
+from reputed.times import DAY, SECOND, parse_instant, to_microseconds
 from stream_app.codec.decode import decode
 from stream_app.codec.encode import encode
 from stream_app.codec.layouts import CATALOG, OFFSET, RATINGS, SENT, TRANSACTIONS
@@ -41,7 +41,8 @@ iso = st.from_regex(
     r"([T t](00|23|24):(00|59)(:(00|59|60)(\.[0-9]{1,10})?)?"
     r"(Z|z|\+05:30|-00:00|\+0100|\+24:00)?)?\Z"
 )
-times = st.one_of(iso, st.integers(-1, 2 * 10**12), st.floats(0, 2e9), st.just(0))
+compact = st.integers(20240100, 20240340)
+times = st.one_of(iso, compact, st.integers(-1, 2 * 10**12), st.floats(0, 2e9), st.just(0))
 measures = st.dictionaries(st.text(min_size=1, max_size=3), st.floats(-9, 9) | st.integers(0, 9))
 COMMON = {"category": ids, "time": times, "updated_at": times, "retracted": st.booleans()}
 FIELDS = {
@@ -177,6 +178,28 @@ def test_a_refusal_names_its_cause_and_spares_its_neighbours(message, cause):
     [(position, reason)] = admitted.refusals
     assert (position, len(admitted.events)) == (1, 2)
     assert cause in reason
+
+
+@pytest.mark.parametrize(
+    ("number", "seconds"),
+    [
+        (20240101, 1704067200),
+        (20240101.0, 1704067200),
+        (20240229, 1709164800),
+        (19700102, 86400),
+        *((other, other) for other in (20230229, 20241301, 20240101.5, 19691231, 21000101, 45322)),
+    ],
+)
+def test_a_whole_number_that_spells_a_date_is_that_date(number, seconds):
+    events = frame([rating("u", "s", 3, time=number)])
+    assert events["time"].item() == to_microseconds(parse_instant(number)) == seconds * SECOND
+
+
+def test_a_time_in_august_1970_is_forwarded_as_itself():
+    events = frame([rating("u", "s", 3, time="1970-08-23T06:15:01Z")])
+    assert events["time"].item() == 20240101 * SECOND
+    copies = decode(RATINGS, encode(RATINGS, events), Stamps.in_turn([STAMP]), SETTINGS)
+    assert copies.events.equals(events)
 
 
 def test_an_integer_id_of_any_size_means_its_digits():
