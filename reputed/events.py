@@ -34,6 +34,11 @@ def _digits(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
+def _whole(value: object) -> object:
+    """JSON Schema counts 4.0 as an integer, and data frames write it for a column with gaps."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 Name = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
 Id = Annotated[Name, BeforeValidator(_digits, json_schema_input_type=Name | int)]
 Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH)]
@@ -156,7 +161,7 @@ class Label(Event):
 
     type: Literal["label"] = "label"
     service_id: Id
-    grade: Annotated[int, Field(ge=1, le=5)] | None = None
+    grade: Annotated[int, Field(ge=1, le=5), BeforeValidator(_whole)] | None = None
 
 
 class TextLabel(Event):

@@ -12,7 +12,7 @@ import polars as pl
 from reputed.errors import InvalidEventError
 from reputed.events import MAX_MESSAGE_BYTES
 from stream_app.codec.admission import Admitted, admit
-from stream_app.codec.fields import read_columns
+from stream_app.codec.fields import Keys, read_columns
 from stream_app.codec.layouts import Layout
 from stream_app.codec.messages import UNREADABLE, Messages
 from stream_app.codec.stamps import Stamps
@@ -22,6 +22,7 @@ MAX_NESTING = 200
 
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[\[\]{}]', re.DOTALL)
 _DEPTH_STEP = {b"[": 1, b"{": 1, b"]": -1, b"}": -1}
+_BAD_JSON = (msgspec.MsgspecError, UnicodeDecodeError)
 _split_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
@@ -36,7 +37,7 @@ def decode(
     packed = messages if isinstance(messages, Messages) else Messages.of(messages)
     batch = read_columns(layout, packed) if columns is None else columns
     batch = batch.hstack(stamps.defaults())
-    return admit(layout, batch, lambda at: _read_fields(layout, packed, at), settings)
+    return admit(layout, batch, lambda at: read_fields(layout, packed, at), settings)
 
 
 def checked_value(messages: Messages, position: int) -> bytes:
@@ -55,17 +56,32 @@ def checked_value(messages: Messages, position: int) -> bytes:
     return message
 
 
-def _read_fields(layout: Layout, messages: Messages, position: int) -> dict[str, Any]:
-    """For the model to judge. Unknown fields are skipped, not decoded."""
+def read_fields(
+    layout: Layout, messages: Messages, position: int, keys: Keys | None = None
+) -> dict[str, Any]:
+    """Decode one message's known fields, for the model to validate. The others are skipped."""
+    raw = split_object(messages, position)
+    keys = _own_keys(layout) if keys is None else keys
     try:
-        fields, known = _split_fields(checked_value(messages, position)), _known_fields(layout)
-        return {name: msgspec.json.decode(raw) for name, raw in fields.items() if name in known}
-    except (msgspec.MsgspecError, UnicodeDecodeError) as error:
-        # msgspec says this of half a surrogate pair too.
-        cause = str(error).replace("Input data was truncated", "it, or an escape, is cut short")
-        raise InvalidEventError(f"not a readable JSON object: {cause}") from None
+        return {name: msgspec.json.decode(raw[key]) for name, key in keys.items() if key in raw}
+    except _BAD_JSON as error:
+        raise _unreadable(error) from None
+
+
+def split_object(messages: Messages, position: int) -> dict[str, msgspec.Raw]:
+    """Return one message's values by key, still encoded."""
+    try:
+        return _split_fields(checked_value(messages, position))
+    except _BAD_JSON as error:
+        raise _unreadable(error) from None
+
+
+def _unreadable(error: Exception) -> InvalidEventError:
+    # msgspec says this of half a surrogate pair too.
+    cause = str(error).replace("Input data was truncated", "it, or an escape, is cut short")
+    return InvalidEventError(f"not a readable JSON object: {cause}")
 
 
 @cache
-def _known_fields(layout: Layout) -> frozenset[str]:
-    return frozenset(column.name for column in layout.fields)
+def _own_keys(layout: Layout) -> Keys:
+    return {column.name: column.name for column in layout.fields}

@@ -1,5 +1,6 @@
 """The fields of many JSON messages as columns. What is not plain is left for the model."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any
 
@@ -15,32 +16,89 @@ from stream_app.codec.layouts import CATALOG, Column, Layout, nulls
 from stream_app.codec.messages import Messages
 from workers.arrays import Bytes, Ints
 
-_STRINGS, _NUMBERS = (scan.STRING, scan.ESCAPED), (scan.INTEGER, scan.NUMBER)
+_STRINGS = (scan.STRING, scan.ESCAPED)
+_NUMBERS = (scan.INTEGER, scan.NUMBER)
+# An escape such as \u0061 takes six bytes for one.
+_ESCAPE_BYTES = 6
+
+Keys = Mapping[str, str]
+"""The key under which messages hold each field. They lack any field that is not listed."""
 
 
-def read_columns(layout: Layout, messages: Messages) -> pl.DataFrame:
-    """The layout's columns, and `unread` where a value was there but did not convert."""
+def read_columns(
+    layout: Layout,
+    messages: Messages,
+    keys: Keys | None = None,
+    times: Mapping[str, pl.Series] | None = None,
+) -> pl.DataFrame:
+    """Return the layout's columns, and `unread` where a value was there but did not convert.
+
+    By default each field is under its own name. `times` has, by field, the microseconds of the
+    time strings that the caller has read already.
+    """
     count = len(messages)
     if layout is CATALOG or not count:
         return pl.DataFrame(schema=layout.schema).clear(count).with_columns(unread=True)
-    forms = np.zeros((len(layout.columns), count), np.int8)
-    spans = np.empty((*forms.shape, 2), np.int64)
-    ends = messages.starts + messages.lengths * (messages.lengths <= MAX_MESSAGE_BYTES)
-    scan.scan(messages.buffer, messages.starts, ends, _names(layout), forms, spans)
-    columns, unread = {}, np.zeros(count, np.bool_)
+    names = tuple(c.name if keys is None else keys.get(c.name) for c in layout.columns)
+    forms, spans = _scan(messages, names)
+    columns = {}
+    unread = np.zeros(count, np.bool_)
     for column, form, span in zip(layout.columns, forms, spans, strict=True):
         given = np.count_nonzero(form)
-        values = _values(column, messages.buffer, form, span) if given else None
-        columns[column.name] = nulls(column.kind, count) if values is None else values
-        if values is not None and values.count() < given:
+        if not given:
+            values = nulls(column.kind, count)
+        elif times and column.name in times:
+            numbers = _numbers(messages.buffer, form, span)
+            # The count below relies on a null wherever the scanner gave up.
+            from_strings = times[column.name].set(pl.Series(form == scan.ABSENT), None)
+            values = instants.from_numbers(numbers).fill_null(from_strings)
+        else:
+            values = _values(column, messages.buffer, form, span)
+        if given and values.count() < given:
             unread |= (form != scan.ABSENT) & values.is_null().to_numpy()
+        columns[column.name] = values
     return pl.DataFrame({**columns, "unread": unread})
 
 
+def read_scalars(messages: Messages, key: str) -> tuple[pl.Series, pl.Series]:
+    """Return the numbers and the strings under one key, each with nulls for other values."""
+    [forms], [spans] = _scan(messages, (key,))
+    strings = _texts(messages.buffer, _only(forms, *_STRINGS), spans)
+    return _numbers(messages.buffer, forms, spans), strings
+
+
+def hash_keys(messages: Messages) -> Ints:
+    """Return a number that messages with the same keys share, or 0 where the scanner gives up."""
+    hashes = np.empty(len(messages), np.int64)
+    scan.hash_keys(messages.buffer, messages.starts, _ends(messages), hashes)
+    return hashes
+
+
+def _scan(messages: Messages, keys: tuple[str | None, ...]) -> tuple[Ints, Ints]:
+    """Find the form and the span of the value under each key, in each message."""
+    names = _name_table(keys)
+    forms = np.zeros((len(keys), len(messages)), np.int8)
+    spans = np.empty((*forms.shape, 2), np.int64)
+    scratch = np.empty(_ESCAPE_BYTES * names.shape[1], np.uint8)
+    scan.scan(messages.buffer, messages.starts, _ends(messages), names, forms, spans, scratch)
+    return forms, spans
+
+
+def _ends(messages: Messages) -> Ints:
+    """A message over the size limit counts as empty, so that the scanner gives up on it."""
+    ends: Ints = messages.starts + messages.lengths * (messages.lengths <= MAX_MESSAGE_BYTES)
+    return ends
+
+
 @cache
-def _names(layout: Layout) -> Bytes:
-    names = [bytes([len(c.name)]) + c.name.encode() for c in layout.columns]
-    return np.array(names).view(np.uint8).reshape(len(names), -1)
+def _name_table(keys: tuple[str | None, ...]) -> Ints:
+    """Each row is a length and then that many bytes. A length of -1 matches no key."""
+    encoded = {row: key.encode() for row, key in enumerate(keys) if key is not None}
+    longest = max(map(len, encoded.values()), default=0)
+    table = np.full((len(keys), 1 + longest), -1, np.int32)
+    for row, name in encoded.items():
+        table[row, : 1 + len(name)] = [len(name), *name]
+    return table
 
 
 def _values(column: Column, text: Bytes, forms: Ints, spans: Ints) -> pl.Series:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workers.arrays import Bytes, Ints
+from workers.arrays import Bytes, Flags, Ints
 
 NULL, UNREADABLE = -1, -2
 """In place of a length: a null value, and a whole batch that could not be unpacked."""
@@ -26,6 +26,9 @@ class Messages:
 
     def __len__(self) -> int:
         return len(self.starts)
+
+    def __getitem__(self, rows: slice | Flags) -> "Messages":
+        return Messages(self.buffer, self.starts[rows], self.lengths[rows])
 
     def value(self, position: int, most: int) -> bytes | None:
         """No more than its first `most` bytes."""

@@ -13,7 +13,12 @@ ABSENT, STRING, ESCAPED, INTEGER, NUMBER, TRUE, FALSE, OBJECT, ARRAY = range(9)
 
 # One bit for each open bracket fits in a word.
 _DEEPEST = 60
-_LONGEST_INTEGER, _STRIDE = 40, 32
+_LONGEST_INTEGER = 40
+# Plain text is checked this many bytes at a time.
+_STRIDE = 32
+# The constants of the 64-bit FNV-1a hash, as signed integers.
+_FNV_BASIS = 0xCBF29CE484222325 - (1 << 64)
+_FNV_PRIME = 0x100000001B3
 _QUOTE, _BACKSLASH, _COMMA, _COLON, _MINUS, _PLUS, _DOT, _ZERO, _NINE = b'"\\,:-+.09'
 _BRACE, _END_BRACE, _BRACKET, _END_BRACKET, _E, _U = b"{}[]eu"
 _TRUE, _FALSE, _NULL, _BLANKS = (
@@ -195,7 +200,16 @@ def _nested(text: Bytes, at: int, end: int) -> int:
 
 
 @bare_kernel
-def _field(text: Bytes, start: int, length: int, names: Bytes) -> int:
+def _value(text: Bytes, at: int, end: int) -> tuple[int, int]:
+    byte = _byte(text, at, end)
+    if (byte == _BRACE) | (byte == _BRACKET):
+        return _nested(text, at, end), OBJECT if byte == _BRACE else ARRAY
+    return _scalar(text, at, end)
+
+
+@bare_kernel
+def _field(text: Bytes, start: int, length: int, names: Ints) -> int:
+    """Return the row of `names` that these bytes spell, or -1."""
     for field in range(len(names)):
         if names[field, 0] == length:
             same = True
@@ -207,41 +221,87 @@ def _field(text: Bytes, start: int, length: int, names: Bytes) -> int:
 
 
 @bare_kernel
-def _object(
-    text: Bytes, at: int, end: int, names: Bytes, found: tuple[Ints, Ints], row: int
-) -> bool:
-    forms, spans = found
-    at, opener = _blanks(text, at, end), _BRACE
-    while _byte(text, at, end) == opener:
-        name = _blanks(text, at + 1, end)
-        at, form = _string(text, name, end)
-        start = _colon(text, at, end)
-        if form != STRING or start < 0:
-            return False
-        field, byte = _field(text, name + 1, at - name - 2, names), _byte(text, start, end)
-        if (byte == _BRACE) | (byte == _BRACKET):
-            at, form = _nested(text, start, end), OBJECT if byte == _BRACE else ARRAY
-        else:
-            at, form = _scalar(text, start, end)
-        if at < 0:
-            return False
-        if field >= 0:
-            quoted = byte == _QUOTE
-            forms[field, row] = form
-            spans[field, row, 0], spans[field, row, 1] = start + quoted, at - quoted
-        at, opener = _blanks(text, at, end), _COMMA
-    is_closed = opener == _COMMA and _byte(text, at, end) == _END_BRACE
-    return is_closed and _blanks(text, at + 1, end) == end
+def _escaped_field(text: Bytes, start: int, length: int, names: Ints, scratch: Bytes) -> int:
+    if length > len(scratch):
+        return -1
+    return _field(scratch, 0, _unescape(text, start, start + length, scratch, 0), names)
 
 
 @bare_kernel
-def scan(text: Bytes, starts: Ints, ends: Ints, names: Bytes, forms: Ints, spans: Ints) -> None:
-    """Fill in the form and the span of each field in each message. Where it gives up, all are
-    absent. A row of `names` is a length and then that many bytes."""
+def _object(
+    text: Bytes, at: int, end: int, names: Ints, out: tuple[Ints, Ints, Bytes], row: int
+) -> bool:
+    """Note where one object's known fields are, and say whether all of it could be read."""
+    forms, spans, scratch = out
+    at = _blanks(text, at, end)
+    opener = _BRACE
+    while _byte(text, at, end) == opener:
+        key = _blanks(text, at + 1, end)
+        at, form = _string(text, key, end)
+        start = _colon(text, at, end)
+        if start < 0:
+            return False
+        if form == STRING:
+            field = _field(text, key + 1, at - key - 2, names)
+        else:
+            field = _escaped_field(text, key + 1, at - key - 2, names, scratch)
+        at, form = _value(text, start, end)
+        if at < 0:
+            return False
+        if field >= 0:
+            quoted = _byte(text, start, end) == _QUOTE
+            forms[field, row] = form
+            spans[field, row, 0] = start + quoted
+            spans[field, row, 1] = at - quoted
+        at = _blanks(text, at, end)
+        opener = _COMMA
+    return opener == _COMMA and _is_last_brace(text, at, end)
+
+
+@bare_kernel
+def _is_last_brace(text: Bytes, at: int, end: int) -> bool:
+    return _byte(text, at, end) == _END_BRACE and _blanks(text, at + 1, end) == end
+
+
+@bare_kernel
+def scan(
+    text: Bytes, starts: Ints, ends: Ints, names: Ints, forms: Ints, spans: Ints, scratch: Bytes
+) -> None:
+    """Fill in the form and the span of each field in each message.
+
+    Where the scanner gives up, all fields are absent. A row of `names` is a length and then that
+    many bytes. `scratch` needs room for the longest name with every character escaped.
+    """
     for row in range(len(starts)):
-        if not _object(text, starts[row], ends[row], names, (forms, spans), row):
+        if not _object(text, starts[row], ends[row], names, (forms, spans, scratch), row):
             for field in range(len(names)):
                 forms[field, row] = ABSENT
+
+
+@bare_kernel
+def _hash_of_keys(text: Bytes, at: int, end: int) -> int:
+    digest = _FNV_BASIS
+    at = _blanks(text, at, end)
+    opener = _BRACE
+    while _byte(text, at, end) == opener:
+        key = _blanks(text, at + 1, end)
+        at = _string(text, key, end)[0]
+        for i in range(key, at):
+            digest = (digest ^ _byte(text, i, end)) * _FNV_PRIME
+        start = _colon(text, at, end)
+        at = _value(text, start, end)[0] if start >= 0 else -1
+        if at < 0:
+            return 0
+        at = _blanks(text, at, end)
+        opener = _COMMA
+    return digest | 1 if opener == _COMMA and _is_last_brace(text, at, end) else 0
+
+
+@bare_kernel
+def hash_keys(text: Bytes, starts: Ints, ends: Ints, out: Ints) -> None:
+    """Hash the sequence of each object's keys. The hash is 0 where `scan` gives up."""
+    for row in range(len(starts)):
+        out[row] = _hash_of_keys(text, starts[row], ends[row])
 
 
 @bare_kernel

@@ -20,12 +20,16 @@ _CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S
 # Spreadsheets count days from 1900. These are 1980 and 2080; as epoch seconds, both 1 January 1970.
 _SPREADSHEET_DAYS = (29_221, 65_746)
 _SPREADSHEET_EPOCH = 25_569
+# With more than this share of small numbers that are no dates, a column counts seconds.
 _COUNTER_SHARE = 0.4
 
 
 def read_times(cells: pl.Series, order: str | None) -> pl.Series:
-    """Microseconds, or null for a cell that is no time. Each cell is read by its own form, but for
-    the order of day and month: a single 31/01/2026 settles 01/02/2026."""
+    """Convert a table's column to microseconds, with null for a cell that is no time.
+
+    Each cell is read by its own form, except that the whole column settles the order of day and
+    month: a single 31/01/2026 decides how 01/02/2026 is read.
+    """
     if cells.dtype.is_temporal():
         micros = cells.cast(pl.Datetime("us")).cast(pl.Int64)
         return micros.set(micros < 0, None)
@@ -35,15 +39,22 @@ def read_times(cells: pl.Series, order: str | None) -> pl.Series:
     if numbers.null_count() == cells.null_count():
         return micros
     texts = cells.set(numbers.is_not_null(), None)
-    micros = micros.fill_null(instants.from_iso(texts))
+    return micros.fill_null(read_time_strings(texts, cells.count(), order))
+
+
+def read_time_strings(texts: pl.Series, filled: int, order: str | None) -> pl.Series:
+    """Convert written dates to microseconds. `filled` counts the column's values of any kind."""
+    micros = instants.from_iso(texts)
     unread = texts.filter(micros.is_null()).drop_nulls()
+    # No spelling is a bare number, and trying them all takes long.
+    unread = unread.filter(unread.cast(pl.Float64, strict=False).is_null())
     if not len(unread):
         return micros
     others, rows = unread.rename("text").value_counts()
     parsed = _parse(others, (*_UNAMBIGUOUS, *_WITH_MONTH_NAMES))
     slashed, unclear = _with_slashes(others.set(parsed.is_not_null(), None), rows, order)
     # A stray one is a bad row, and no reason to refuse the others.
-    if 2 * unread.is_in(unclear.implode()).sum() >= cells.count():
+    if 2 * unread.is_in(unclear.implode()).sum() >= filled:
         raise ReputedError(
             f"the date {unclear.min()!r} could have the day or the month first. "
             "Say which with --dates day-first or --dates month-first"
@@ -51,23 +62,42 @@ def read_times(cells: pl.Series, order: str | None) -> pl.Series:
     return micros.fill_null(texts.replace_strict(others, parsed.fill_null(slashed), default=None))
 
 
-def _from_numbers(numbers: pl.Series, cells: int) -> pl.Series:
-    """`cells` is how many in the column are filled, with anything."""
+def find_day_numbers(numbers: pl.Series, filled: int) -> pl.Series:
+    """Mark a spreadsheet's day numbers. `filled` counts the column's values of any kind."""
+    is_day = _is_in_day_range(numbers)
+    if is_day.any() and _counts_seconds(numbers, filled):
+        return is_day & False
+    return is_day
+
+
+def _from_numbers(numbers: pl.Series, filled: int) -> pl.Series:
     micros = instants.from_epoch(numbers)
-    is_early = numbers.is_between(0, instants.FIRST_PLAIN_SECONDS, closed="none").fill_null(False)
-    if not is_early.any():
+    is_early = _is_early(numbers)
+    if not is_early.any() or _counts_seconds(numbers, filled):
         return micros
-    serials = numbers.set(~numbers.is_between(*_SPREADSHEET_DAYS).fill_null(False), None)
-    days = ((serials - _SPREADSHEET_EPOCH) * (DAY / 1000)).round().cast(pl.Int64) * 1000
-    days = days.fill_null(instants.from_compact_dates(numbers))
-    # What is left would be seconds in 1970. Many such are a count of the rows, and no mistakes.
-    is_odd = is_early & days.is_null()
-    odd, dated = int(is_odd.sum()), cells - int((numbers == 0).sum())
-    if odd == dated or odd > max(1, _COUNTER_SHARE * dated):
-        return micros
+    serials = numbers.set(~_is_in_day_range(numbers), None)
     if serials.count():
         log.warning("Reading times such as %s as a spreadsheet's day numbers", serials.max())
-    return days.fill_null(micros.set(is_odd, None))
+    days = ((serials - _SPREADSHEET_EPOCH) * (DAY / 1000)).round().cast(pl.Int64) * 1000
+    days = days.fill_null(instants.from_compact_dates(numbers))
+    # Any other early number is a mistake.
+    return days.fill_null(micros.set(is_early, None))
+
+
+def _counts_seconds(numbers: pl.Series, filled: int) -> bool:
+    """Say whether so many small numbers are no dates that the column must be a counter."""
+    is_date = _is_in_day_range(numbers) | instants.from_compact_dates(numbers).is_not_null()
+    odd = int((_is_early(numbers) & ~is_date).sum())
+    dated = filled - int((numbers == 0).sum())
+    return odd == dated or odd > max(1, _COUNTER_SHARE * dated)
+
+
+def _is_early(numbers: pl.Series) -> pl.Series:
+    return numbers.is_between(0, instants.FIRST_PLAIN_SECONDS, closed="none").fill_null(False)
+
+
+def _is_in_day_range(numbers: pl.Series) -> pl.Series:
+    return numbers.is_between(*_SPREADSHEET_DAYS).fill_null(False)
 
 
 def _with_slashes(

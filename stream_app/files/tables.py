@@ -1,6 +1,6 @@
-"""CSV, TSV, JSON Lines and Parquet as a table whose columns are named for their fields.
+"""Read CSV, TSV or Parquet into a table whose columns are named for the events' fields.
 
-Two more columns: `line`, and `problem` for a row that could not be taken apart.
+The table has two more columns: `line`, and `problem` for a row that could not be split.
 """
 
 import codecs
@@ -8,20 +8,15 @@ import csv
 import io
 import logging
 import re
-import zlib
-from collections.abc import Iterable
 from itertools import islice
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgspec
 import polars as pl
 import polars.selectors as cs
 
-from reputed.errors import ReputedError
-from stream_app.codec.layouts import Column, Layout
+from stream_app.codec.layouts import Layout
 from stream_app.files.headers import FileOptions, candidates, positions, required
-from stream_app.files.unpacking import check_size, read_unpacked
+from stream_app.files.unpacking import check_size
 
 log = logging.getLogger(__name__)
 
@@ -38,40 +33,8 @@ class _Start(NamedTuple):
     lines_through: int
 
 
-def read_table(path: Path, layout: Layout, options: FileOptions) -> pl.DataFrame:
-    try:
-        content, stored_bytes = read_unpacked(path)
-        if content.startswith(b"PAR1"):
-            return _parquet(content, stored_bytes, layout, options)
-        content = content.removeprefix(codecs.BOM_UTF8)
-        if b"\n" not in content:
-            content = content.replace(b"\r", b"\n")
-        if not content or content.isspace():
-            raise ReputedError("the file is empty")
-        if re.match(rb"\s*\[\s*\{", content):
-            return _json_lines(
-                msgspec.json.decode(content, type=list[msgspec.Raw]), layout, options
-            )
-        if re.match(rb'\s*\{\s*"', content) or {".jsonl", ".ndjson"} & set(path.suffixes):
-            return _json_lines(io.BytesIO(content), layout, options)
-        return _delimited(content, layout, options)
-    except OSError as error:
-        raise ReputedError(error.strerror or str(error)) from None
-    except UnicodeDecodeError:
-        raise ReputedError("not UTF-8 text. Save it as CSV in UTF-8") from None
-    except RecursionError:
-        raise ReputedError("its JSON is nested too deeply") from None
-    except (
-        EOFError,
-        zlib.error,
-        csv.Error,
-        msgspec.DecodeError,
-        pl.exceptions.PolarsError,
-    ) as error:
-        raise ReputedError(f"cannot be read: {str(error).splitlines()[0]}") from None
-
-
-def _parquet(content: bytes, stored: int, layout: Layout, options: FileOptions) -> pl.DataFrame:
+def read_parquet(content: bytes, stored: int, layout: Layout, options: FileOptions) -> pl.DataFrame:
+    """`stored` is the size of the file on disk, which limits what it may unpack to."""
     scan = pl.scan_parquet(content)
     check_size(0, scan.select(pl.len()).collect().item(), stored)
     found = positions(scan.collect_schema().names(), layout, options)
@@ -88,53 +51,7 @@ def _parquet(content: bytes, stored: int, layout: Layout, options: FileOptions) 
     return table.with_row_index("line", 1).with_columns(problem=pl.lit(None, pl.String))
 
 
-def _json_lines(lines: Iterable[Any], layout: Layout, options: FileOptions) -> pl.DataFrame:
-    decoder = msgspec.json.Decoder(dict[str, Any])
-    numbers: list[int] = []
-    rows: list[dict[str, Any]] = []
-    problems: list[str | None] = []
-    for number, line in enumerate(lines, 1):
-        try:
-            row, problem = decoder.decode(line), None
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            if not bytes(line).strip():
-                continue
-            row, problem = {}, f"not a readable JSON object: {error}"
-        numbers.append(number)
-        rows.append(row)
-        problems.append(problem)
-    if all(problems):
-        raise ReputedError(f"line {numbers[0]}: {problems[0]}. Each line should hold one event")
-
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    found = positions(names, layout, options)
-    columns = {
-        column.name: _json_cells(
-            column, [row.get(names[found[column.name]]) for row in rows], problems
-        )
-        for column in layout.fields
-        if column.name in found
-    }
-    columns["problem"] = problems
-    return pl.DataFrame(columns, dict.fromkeys(columns, pl.String)).with_columns(
-        line=pl.Series(numbers, dtype=pl.UInt32)
-    )
-
-
-def _json_cells(column: Column, values: list[Any], problems: list[str | None]) -> list[str | None]:
-    """Values as the text that a CSV file would hold."""
-    cells: list[str | None] = []
-    for i, value in enumerate(values):
-        if value is None or (type(value) is str and column.kind != "json"):
-            cells.append(value)
-            continue
-        cells.append(msgspec.json.encode(value).decode())
-        if column.kind == "text" or (column.kind == "id" and type(value) is not int):
-            problems[i] = f"{column.name}: should be a string, got {value!r:.60}"
-    return cells
-
-
-def _delimited(content: bytes, layout: Layout, options: FileOptions) -> pl.DataFrame:
+def read_delimited(content: bytes, layout: Layout, options: FileOptions) -> pl.DataFrame:
     head = codecs.getincrementaldecoder("utf-8")().decode(content[:_HEAD_BYTES])
     start = _find_start(head, layout, options)
     found = positions(start.cells, layout, options)

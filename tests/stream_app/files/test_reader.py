@@ -54,7 +54,7 @@ VARIANTS = {
     "digits": dated("20240131", "20240201"),
     "spreadsheet days": dated("45322", "45323"),
     "json lines": '{"userId":"007","item":"a","stars":4.5,"date":"2024-01-31","x":{"y":[1]}}\n\n'
-    '{"userId":"u2","item":"b","stars":"1","date":1706745600}\n',
+    '{"userId":"u2","item":"b","stars":1,"date":1706745600}\n',
     "json array": json.dumps(
         [dict(zip(POSITIONS, (*r[:3], r[3] / 1e6), strict=True)) for r in ROWS], indent=1
     ),
