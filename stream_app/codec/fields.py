@@ -12,17 +12,15 @@ import polars as pl
 from reputed.events import MAX_MESSAGE_BYTES
 from stream_app.codec import instants, scan
 from stream_app.codec.admission import canonical_json
-from stream_app.codec.layouts import CATALOG, Column, Layout, nulls
+from stream_app.codec.layouts import CATALOG, Column, Layout, nulls, unread_columns
 from stream_app.codec.messages import Messages
+from stream_app.codec.objects import Keys
 from workers.arrays import Bytes, Ints
 
 _STRINGS = (scan.STRING, scan.ESCAPED)
 _NUMBERS = (scan.INTEGER, scan.NUMBER)
 # An escape such as \u0061 takes six bytes for one.
 _ESCAPE_BYTES = 6
-
-Keys = Mapping[str, str]
-"""The key under which messages hold each field. They lack any field that is not listed."""
 
 
 def read_columns(
@@ -38,7 +36,7 @@ def read_columns(
     """
     count = len(messages)
     if layout is CATALOG or not count:
-        return pl.DataFrame(schema=layout.schema).clear(count).with_columns(unread=True)
+        return unread_columns(layout, count)
     names = tuple(c.name if keys is None else keys.get(c.name) for c in layout.columns)
     forms, spans = _scan(messages, names)
     columns = {}

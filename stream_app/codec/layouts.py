@@ -80,6 +80,11 @@ def nulls(kind: Kind, length: int) -> pl.Series:
     return pl.Series([None], dtype=DTYPES[kind]).new_from_index(0, length)
 
 
+def unread_columns(layout: Layout, count: int) -> pl.DataFrame:
+    """Return rows with no values, which leave every message for the model to validate."""
+    return pl.DataFrame(schema=layout.schema).clear(count).with_columns(unread=True)
+
+
 def _columns(model_schema: dict[str, Any]) -> tuple[Column, ...]:
     columns = []
     for name, schema in model_schema.get("properties", {}).items():

@@ -1,11 +1,16 @@
 """Many messages in one buffer, so that none needs a Python object."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from workers.arrays import Bytes, Flags, Ints
+# At run time this would import numba, which a small file does not need.
+if TYPE_CHECKING:
+    from workers.arrays import Bytes, Flags, Ints
 
 NULL, UNREADABLE = -1, -2
 """In place of a length: a null value, and a whole batch that could not be unpacked."""
@@ -18,7 +23,7 @@ class Messages:
     lengths: Ints
 
     @classmethod
-    def of(cls, values: Sequence[bytes | None]) -> "Messages":
+    def of(cls, values: Sequence[bytes | None]) -> Messages:
         lengths = np.array([NULL if value is None else len(value) for value in values], np.int64)
         sizes = np.maximum(lengths, 0)
         buffer = np.frombuffer(bytearray().join(filter(None, values)), np.uint8)
@@ -27,7 +32,7 @@ class Messages:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, rows: slice | Flags) -> "Messages":
+    def __getitem__(self, rows: slice | Flags) -> Messages:
         return Messages(self.buffer, self.starts[rows], self.lengths[rows])
 
     def value(self, position: int, most: int) -> bytes | None:

@@ -15,6 +15,7 @@ from stream_app.codec.layouts import Layout
 from stream_app.files.batches import Batch
 from stream_app.files.cells import table_batches
 from stream_app.files.headers import FileOptions
+from stream_app.files.json_events import json_batches, split_array, split_lines
 from stream_app.files.tables import read_delimited, read_parquet
 from stream_app.files.unpacking import read_unpacked
 
@@ -46,9 +47,6 @@ def _by_format(path: Path, layout: Layout, options: FileOptions) -> Iterator[Bat
         raise ReputedError("the file is empty")
     is_array = re.match(rb"\s*\[\s*\{", content)
     if is_array or re.match(rb'\s*\{\s*"', content) or {".jsonl", ".ndjson"} & set(path.suffixes):
-        # The JSON scanner needs numba, which is slow to import.
-        from stream_app.files.json_events import json_batches, split_array, split_lines
-
         messages, lines = split_array(content) if is_array else split_lines(content)
         return json_batches(messages, lines, layout, options)
     return table_batches(read_delimited(content, layout, options), layout, options)

@@ -7,24 +7,27 @@ other spellings for its dates. Both are settled from the whole file before any o
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from reputed.errors import InvalidEventError, ReputedError
 from reputed.times import from_microseconds, parse_instant
-from stream_app.codec.decode import read_fields, split_object
-from stream_app.codec.fields import Keys, hash_keys, read_columns, read_scalars
-from stream_app.codec.layouts import Layout
+from stream_app.codec.layouts import Layout, nulls, unread_columns
 from stream_app.codec.messages import Messages
+from stream_app.codec.objects import Keys, read_fields, split_object
 from stream_app.files.batches import BATCH_ROWS, Batch
 from stream_app.files.dates import find_day_numbers, read_time_strings
 from stream_app.files.headers import FileOptions, positions
-from workers.arrays import Ints
 
 _NEWLINE, _RETURN, _SPACE = b"\n\r "
+# The model alone reads so many events in less time than the scanner takes to load. That is why
+# the scanner is imported only where it is used.
+_MOST_UNSCANNED = 5_000
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class _Times:
         return _Times(self.from_strings[rows], self.is_day_number[rows])
 
 
-def split_lines(content: bytes) -> tuple[Messages, Ints]:
+def split_lines(content: bytes) -> tuple[Messages, NDArray[np.int64]]:
     """Return the lines that are not blank, and their numbers."""
     # A read-only buffer would make numba compile the scanner a second time.
     buffer = np.frombuffer(bytearray(content), np.uint8)
@@ -53,16 +56,16 @@ def split_lines(content: bytes) -> tuple[Messages, Ints]:
     return Messages(buffer, starts, ends - starts)[is_filled], np.flatnonzero(is_filled) + 1
 
 
-def split_array(content: bytes) -> tuple[Messages, Ints]:
+def split_array(content: bytes) -> tuple[Messages, NDArray[np.int64]]:
     """Return the elements of an array, and their numbers."""
     elements: list[Any] = msgspec.json.decode(content, type=list[msgspec.Raw])
     return Messages.of(elements), np.arange(len(elements)) + 1
 
 
 def json_batches(
-    messages: Messages, lines: Ints, layout: Layout, options: FileOptions
+    messages: Messages, lines: NDArray[np.int64], layout: Layout, options: FileOptions
 ) -> Iterator[Batch]:
-    hashes = hash_keys(messages)
+    hashes = _hash_keys(messages)
     names = _distinct_keys(messages, lines, hashes)
     keys = {field: names[at] for field, at in positions(names, layout, options).items()}
     unscanned = np.flatnonzero(hashes == 0)
@@ -74,10 +77,26 @@ def json_batches(
     for start in range(0, len(messages), BATCH_ROWS):
         rows = slice(start, start + BATCH_ROWS)
         their_times = {field: column[rows] for field, column in times.items()}
-        yield _batch(layout, messages[rows], lines[rows], keys, their_times)
+        if hashes[rows].any():
+            columns = _scan_columns(layout, messages[rows], keys, their_times)
+        else:
+            columns = unread_columns(layout, len(lines[rows]))
+        fields_at = partial(_fields_at, layout, messages[rows], keys, their_times)
+        yield Batch(columns, pl.Series(lines[rows]), fields_at)
 
 
-def _distinct_keys(messages: Messages, lines: Ints, hashes: Ints) -> list[str]:
+def _hash_keys(messages: Messages) -> NDArray[np.int64]:
+    """Return a number for each message's keys, or 0 for a message that is left to the model."""
+    if len(messages) <= _MOST_UNSCANNED:
+        return np.zeros(len(messages), np.int64)
+    from stream_app.codec.fields import hash_keys
+
+    return hash_keys(messages)
+
+
+def _distinct_keys(
+    messages: Messages, lines: NDArray[np.int64], hashes: NDArray[np.int64]
+) -> list[str]:
     """List the keys in the order of their first use, by splitting one object of each shape."""
     is_sample = pl.Series(hashes).is_first_distinct().to_numpy() | (hashes == 0)
     keys: dict[str, None] = {}
@@ -92,8 +111,16 @@ def _distinct_keys(messages: Messages, lines: Ints, hashes: Ints) -> list[str]:
     return list(keys)
 
 
-def _read_times(messages: Messages, key: str, unscanned: Ints, options: FileOptions) -> _Times:
-    numbers, strings = read_scalars(messages, key)
+def _read_times(
+    messages: Messages, key: str, unscanned: NDArray[np.int64], options: FileOptions
+) -> _Times:
+    if len(unscanned) < len(messages):
+        from stream_app.codec.fields import read_scalars
+
+        numbers, strings = read_scalars(messages, key)
+    else:
+        numbers = nulls("number", len(messages))
+        strings = nulls("text", len(messages))
     if len(unscanned):
         values = [_value_under(messages, row, key) for row in unscanned.tolist()]
         numbers.scatter(unscanned, _those_of(values, float))
@@ -123,23 +150,28 @@ def _is_iso(text: str) -> bool:
     return True
 
 
-def _batch(
-    layout: Layout, messages: Messages, lines: Ints, keys: Keys, times: dict[str, _Times]
-) -> Batch:
-    def fields_at(row: int) -> dict[str, Any]:
-        fields = read_fields(layout, messages, row, keys)
-        for name, column in times.items():
-            if column.is_day_number[row]:
-                raise InvalidEventError(
-                    f"{name}: {fields[name]} looks like a spreadsheet's day number, but in JSON it "
-                    'means seconds into 1970. Write dates as "2026-01-31", or save the sheet as CSV'
-                )
-            micros = column.from_strings[row]
-            if micros is not None and not _is_iso(fields[name]):
-                fields[name] = from_microseconds(micros)
-        return fields
+def _scan_columns(
+    layout: Layout, messages: Messages, keys: Keys, times: dict[str, _Times]
+) -> pl.DataFrame:
+    from stream_app.codec.fields import read_columns
 
     from_strings = {name: column.from_strings for name, column in times.items()}
     columns = read_columns(layout, messages, keys, from_strings)
     unread = pl.any_horizontal("unread", *(column.is_day_number for column in times.values()))
-    return Batch(columns.with_columns(unread=unread), pl.Series(lines), fields_at)
+    return columns.with_columns(unread=unread)
+
+
+def _fields_at(
+    layout: Layout, messages: Messages, keys: Keys, times: dict[str, _Times], row: int
+) -> dict[str, Any]:
+    fields = read_fields(layout, messages, row, keys)
+    for name, column in times.items():
+        if column.is_day_number[row]:
+            raise InvalidEventError(
+                f"{name}: {fields[name]} looks like a spreadsheet's day number, but in JSON it "
+                'means seconds into 1970. Write dates as "2026-01-31", or save the sheet as CSV'
+            )
+        micros = column.from_strings[row]
+        if micros is not None and not _is_iso(fields[name]):
+            fields[name] = from_microseconds(micros)
+    return fields

@@ -11,7 +11,7 @@ import polars as pl
 
 from reputed.errors import ReputedError
 from reputed.times import DAY, UNKNOWN
-from stream_app.codec.admission import Admitted, Refusal, admit
+from stream_app.codec.admission import Admitted, admit
 from stream_app.codec.layouts import CATALOG, OFFSET, SENT, Layout
 from stream_app.files.batches import Batch
 from stream_app.files.formats import read_batches
@@ -21,6 +21,7 @@ from stream_app.settings import Settings
 log = logging.getLogger(__name__)
 
 _SHOWN_ROWS = 10
+_OUTSIDE_SCALE = r"^score: (\S+) is outside the scale"
 # Rows with no time may be history, so they count as written when read, but 55 years back. A later
 # file then wins over an earlier one, and any event that has a time wins over both. The catalog is
 # an operator's word rather than history, so its rows are not moved back.
@@ -44,7 +45,7 @@ def read_slices(
     with _naming(path):
         for number, batch in enumerate(read_batches(path, layout, options)):
             admitted = _admit(layout, batch, now, options.category, settings)
-            bad_rows.add(batch, admitted.refusals)
+            bad_rows.add(batch, admitted)
             events = admitted.events
             if number == 0:
                 _warn_of_lookalikes(path, events)
@@ -62,13 +63,18 @@ class _BadRows:
         self._shown: list[str] = []
         self._extreme_scores: list[Any] = []
 
-    def add(self, batch: Batch, refusals: list[Refusal]) -> None:
+    def add(self, batch: Batch, admitted: Admitted) -> None:
         self._rows += len(batch.lines)
-        self._refused += len(refusals)
-        for position, reason in refusals[: _SHOWN_ROWS - len(self._shown)]:
+        self._refused += len(admitted.refusals)
+        for position, reason in admitted.refusals[: _SHOWN_ROWS - len(self._shown)]:
             self._shown.append(f"  line {batch.lines[position]}: {reason}")
-        if "score" in batch.columns and batch.columns["score"].count():
-            self._extreme_scores += [batch.columns["score"].min(), batch.columns["score"].max()]
+        if "score" in admitted.events:
+            # The batch's columns lack the scores of rows that only the model has read.
+            reasons = pl.Series([reason for _, reason in admitted.refusals], dtype=pl.String)
+            refused = reasons.str.extract(_OUTSIDE_SCALE).cast(pl.Float64)
+            for scores in (admitted.events["score"], refused):
+                if scores.count():
+                    self._extreme_scores += [scores.min(), scores.max()]
 
     def report(self, path: Path, may_skip: bool) -> None:
         """Raise an error or, if they may be skipped and some rows are good, log a warning."""

@@ -4,6 +4,8 @@ import gzip
 import json
 import random
 import re
+import subprocess
+import sys
 
 import polars as pl
 import pytest
@@ -21,8 +23,11 @@ JANUARY_31, FEBRUARY_1 = 1706659200_000000, 1706745600_000000
 DEEP = json.loads("[" * 70 + "]" * 70)
 
 
-@pytest.fixture
-def read(tmp_path):
+@pytest.fixture(params=["small", "large"])
+def read(request, tmp_path, monkeypatch):
+    if request.param == "large":
+        monkeypatch.setattr("stream_app.files.json_events._MOST_UNSCANNED", 0)
+
     def read(content, layout=RATINGS, **options):
         if isinstance(content, list):
             content = "\n".join(map(json.dumps, content))
@@ -170,6 +175,18 @@ def test_an_arrays_bad_elements_are_numbered(read):
 def test_an_object_spread_over_lines_gets_its_cause(read):
     with pytest.raises(ReputedError, match=r"line 1: .*Each line should hold one event"):
         read(json.dumps(rating("u", "s", 3), indent=1))
+
+
+def test_a_small_file_does_not_wait_for_numba(tmp_path):
+    path = tmp_path / "ratings.jsonl"
+    path.write_text(json.dumps(rating("u", "s", 3, time="2024-01-31")))
+    code = f"""
+import pathlib, sys
+from stream_app.cli.send import RATINGS, FileOptions, Settings, read_events
+assert len(read_events(pathlib.Path({str(path)!r}), RATINGS, FileOptions(), Settings())) == 1
+assert "numba" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_catalog_has_the_same_conveniences(read):
