@@ -46,7 +46,14 @@ def _by_format(path: Path, layout: Layout, options: FileOptions) -> Iterator[Bat
     if not content or content.isspace():
         raise ReputedError("the file is empty")
     is_array = re.match(rb"\s*\[\s*\{", content)
-    if is_array or re.match(rb'\s*\{\s*"', content) or {".jsonl", ".ndjson"} & set(path.suffixes):
+    is_object = re.match(rb'\s*\{\s*"', content)
+    if is_array or is_object or _is_named_json(path):
         messages, lines = split_array(content) if is_array else split_lines(content)
         return json_batches(messages, lines, layout, options)
     return table_batches(read_delimited(content, layout, options), layout, options)
+
+
+def _is_named_json(path: Path) -> bool:
+    """Such a file is read as JSON whatever it starts with, so that the error names the cause."""
+    is_plain_json = path.name.removesuffix(".gz").endswith(".json")
+    return is_plain_json or bool({".jsonl", ".ndjson"} & set(path.suffixes))

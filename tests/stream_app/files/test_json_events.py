@@ -177,6 +177,13 @@ def test_an_object_spread_over_lines_gets_its_cause(read):
         read(json.dumps(rating("u", "s", 3), indent=1))
 
 
+def test_a_json_file_that_starts_with_a_comment_is_not_taken_for_csv(tmp_path):
+    path = tmp_path / "ratings.json"
+    path.write_text("// exported\n" + json.dumps([rating("u", "s", 3)], indent=1))
+    with pytest.raises(ReputedError, match="line 1: not a readable JSON object"):
+        read_events(path, RATINGS, FileOptions(), SETTINGS)
+
+
 def test_a_small_file_does_not_wait_for_numba(tmp_path):
     path = tmp_path / "ratings.jsonl"
     path.write_text(json.dumps(rating("u", "s", 3, time="2024-01-31")))
