@@ -2,10 +2,11 @@ import sys
 import time
 from argparse import Namespace
 
+from reputed import plans
 from reputed.errors import ReputedError
 from reputed.events import EraseUser, user_hash
 from reputed.lookup import Lookup
-from reputed.pipeline import Pipeline
+from reputed.reads import NO_CATEGORY
 from stream_app.producing import open_producer
 from stream_app.progress import progress
 from stream_app.redis_client import open_lookup
@@ -28,8 +29,13 @@ def run(arguments: Namespace, settings: Settings) -> None:
 
 
 def _hindrance(lookup: Lookup, digest: str) -> str | None:
-    redis, names = lookup.redis, lookup.names
-    if not (workers := Pipeline.of(redis.hvals(names.workers)).workers):
+    """Say why the erasure cannot be confirmed yet, or return None if it is complete."""
+    workers = lookup.run(NO_CATEGORY, plans.pipeline()).workers
+    if not workers:
         return "no worker is running"
-    waiting = [n for n in range(workers[0].homes) if not redis.sismember(names.erased(n), digest)]
+    waiting = [
+        partition
+        for partition in range(workers[0].homes)
+        if not lookup.redis.sismember(lookup.names.erased(partition), digest)
+    ]
     return f"partitions {waiting} have not completed it, or it was never sent" if waiting else None

@@ -1,14 +1,14 @@
-import json
 from argparse import Namespace
 
 from redis import Redis
 
-from reputed.errors import ReputedError
+from reputed.errors import NotFoundError
 from reputed.events import DEFAULT_CATEGORY
 from reputed.names import Names
+from stream_app.api import browsing
 from stream_app.cli.report import Report, only_category
 from stream_app.redis_client import open_lookup
-from stream_app.settings import Scale, Settings, parse_scale
+from stream_app.settings import Scale, Settings
 
 
 def run(arguments: Namespace, settings: Settings) -> None:
@@ -17,18 +17,22 @@ def run(arguments: Namespace, settings: Settings) -> None:
 
 
 def look_up(service: str, category: str | None, settings: Settings) -> tuple[Report, Scale]:
-    names = settings.names
     with open_lookup(settings) as lookup:
-        category = category or _category_of(service, lookup.redis, names)
-        pipeline = lookup.redis.pipeline(transaction=False)
-        pipeline.hget(names.key(category, "meta"), "scale")
-        for part in ("grades", "explanations", "alike", "history"):
-            pipeline.hget(names.key(category, part), service)
-        scale, record, *details = pipeline.execute()
-    if record is None:
-        raise ReputedError(f"There is no grade for {service!r} in category {category!r}.")
-    record = json.loads(record) | {"category": category, "service_id": service}
-    return Report.of(record, *details), parse_scale(scale)
+        category = category or _category_of(service, lookup.redis, settings.names)
+        try:
+            details = lookup.run(category, browsing.details(service))
+        except NotFoundError:
+            message = f"There is no grade for {service!r} in category {category!r}."
+            raise NotFoundError(message) from None
+    report = Report(
+        category=category,
+        service_id=service,
+        alike=details.alike,
+        history=details.history,
+        **dict(details.grade),
+        **dict(details.explanation),
+    )
+    return report, Scale(*details.scale)
 
 
 def _category_of(service: str, redis: Redis, names: Names) -> str:

@@ -1,8 +1,9 @@
 import time
 from argparse import Namespace
 
+from reputed import plans
 from reputed.errors import ReputedError
-from reputed.pipeline import Pipeline
+from reputed.reads import NO_CATEGORY
 from stream_app.files.printable import printable
 from stream_app.redis_client import open_lookup
 from stream_app.settings import Settings
@@ -10,7 +11,7 @@ from stream_app.settings import Settings
 
 def run(arguments: Namespace, settings: Settings) -> None:
     with open_lookup(settings) as lookup:
-        pipeline = Pipeline.of(lookup.redis.hvals(settings.names.workers))
+        pipeline = lookup.run(NO_CATEGORY, plans.pipeline())
         categories = lookup.redis.scard(settings.names.categories)
     if arguments.format == "json":
         print(pipeline.model_dump_json())
