@@ -1,4 +1,4 @@
-"""The events that a marketplace sends. These models are their one definition.
+"""These models are the one definition of the events that a marketplace sends.
 
 The JSON Schemas, the columnar decoder and the stored columns are all derived from them.
 """
@@ -62,7 +62,7 @@ def _complete_schema(schema: dict[str, Any], model: type["Event"]) -> None:
 
 
 class Event(BaseModel):
-    """What every event has. Under each key the latest event replaces the whole value."""
+    """Every event has these fields. Under each key the latest event replaces the whole value."""
 
     model_config = ConfigDict(
         strict=True,
@@ -110,7 +110,7 @@ class Event(BaseModel):
 
 
 class Rating(Event):
-    """One user's vote on one service."""
+    """A rating is one user's score for one service."""
 
     key_fields = ("user_id", "service_id")
     needed_fields = ("score",)
@@ -127,7 +127,7 @@ class Rating(Event):
 
 
 class Transaction(Event):
-    """One deal between a user and a service."""
+    """A transaction is one deal between a user and a service."""
 
     key_fields = ("transaction_id",)
     needed_fields = ("user_id", "service_id", "outcome")
@@ -142,7 +142,7 @@ class Transaction(Event):
 
 
 class Service(Event):
-    """What a service is called and what it offers."""
+    """This event says what a service is called and what it offers."""
 
     key_fields = ("service_id",)
 
@@ -154,7 +154,7 @@ class Service(Event):
 
 
 class Label(Event):
-    """A service's grade as an operator judges it."""
+    """A label is a service's grade as an operator judges it."""
 
     key_fields = ("service_id",)
     needed_fields = ("grade",)
@@ -165,7 +165,7 @@ class Label(Event):
 
 
 class TextLabel(Event):
-    """The topics of a review text."""
+    """A text label names the topics of a review text."""
 
     key_fields = ("text",)
     needed_fields = ("labels",)
@@ -176,7 +176,7 @@ class TextLabel(Event):
 
 
 class Preference(Event):
-    """What a user says they like."""
+    """A preference is what a user says they like."""
 
     key_fields = ("user_id",)
 
@@ -192,14 +192,15 @@ class Preference(Event):
     @field_validator("ranking")
     @classmethod
     def _has_no_repeat(cls, ranking: list[str | list[str]]) -> list[str | list[str]]:
-        named = Counter(s for tied in ranking for s in ([tied] if isinstance(tied, str) else tied))
+        ranks = ([entry] if isinstance(entry, str) else entry for entry in ranking)
+        named = Counter(service for tied in ranks for service in tied)
         if twice := [service for service, count in named.items() if count > 1]:
             raise ValueError(f"{twice[0]!r} is ranked twice")
         return ranking
 
 
 class Moderation(Event):
-    """An operator's ruling on one rating or, without `service_id`, on a user in every category."""
+    """An operator rules on one rating or, without `service_id`, on a user in every category."""
 
     key_fields = ("user_id", "service_id")
     needed_fields = ("status",)
@@ -216,7 +217,7 @@ class Moderation(Event):
 
 
 class RemoveService(Event):
-    """Hides a service until this event is retracted."""
+    """This event hides a service until it is retracted."""
 
     key_fields = ("service_id",)
 
@@ -229,7 +230,7 @@ def user_hash(user_id: str) -> str:
 
 
 class EraseUser(Event):
-    """Drops a user's events in every category, for good."""
+    """This event drops a user's events in every category, for good."""
 
     key_fields = ("user_id", "user_hash")
 

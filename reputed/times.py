@@ -1,4 +1,4 @@
-"""Instants: how events spell them, and the microseconds since 1970 that reputed keeps."""
+"""This module reads times as events write them, and converts to and from epoch microseconds."""
 
 import contextlib
 from datetime import UTC, datetime, timedelta

@@ -1,4 +1,4 @@
-"""The log of a process that keeps running: text for people, or a JSON object a line."""
+"""This module sets up a long-running process's log, as text or as one JSON object a line."""
 
 import json
 import logging
@@ -9,6 +9,8 @@ from stream_app.settings import Settings
 
 
 class _Json(logging.Formatter):
+    """This formatter writes each log record as one JSON object."""
+
     def format(self, record: logging.LogRecord) -> str:
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -23,6 +25,7 @@ class _Json(logging.Formatter):
 
 def start_logging(settings: Settings) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
-    if (settings.log_format or ("text" if sys.stderr.isatty() else "json")) == "json":
+    default_format = "text" if sys.stderr.isatty() else "json"
+    if (settings.log_format or default_format) == "json":
         logging.getLogger().handlers[0].setFormatter(_Json())
     logging.getLogger("stream_app").setLevel(logging.INFO)

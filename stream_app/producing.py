@@ -1,4 +1,4 @@
-"""The library's producer, for the commands."""
+"""This module builds the library's producer from a command's settings."""
 
 from reputed.producer import Producer
 from stream_app.settings import Settings

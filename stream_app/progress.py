@@ -1,4 +1,4 @@
-"""Progress of long work, on standard error."""
+"""This module shows the progress of long work on standard error."""
 
 import contextlib
 import sys
@@ -11,7 +11,8 @@ _LOG_SECONDS = 3
 @contextlib.contextmanager
 def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Yield a function to call with each amount done."""
-    with (_bar if sys.stderr.isatty() else _lines)(label, total) as advance:
+    display = _bar if sys.stderr.isatty() else _lines
+    with display(label, total) as advance:
         yield advance
 
 

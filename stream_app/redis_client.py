@@ -1,4 +1,4 @@
-"""Redis for the commands, whose failures are plain messages."""
+"""This module opens Redis for a command, and adds advice to the message when that fails."""
 
 import contextlib
 from collections.abc import Iterator

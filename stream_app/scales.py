@@ -1,4 +1,4 @@
-"""The scales that the workers grade on, which last until someone is told others."""
+"""This module holds the workers' rating scales, which apply unless the settings give others."""
 
 from collections.abc import Iterable
 from typing import Self
@@ -10,7 +10,7 @@ from stream_app.settings import Scale, Settings
 
 
 class Scales(BaseModel):
-    """The settings `scale` and `scales`. The first is None where it was never given."""
+    """This holds the settings `scale` and `scales`. The first is None if it was never given."""
 
     scale: Scale | None = None
     scales: dict[str, Scale] = {}
@@ -21,7 +21,7 @@ class Scales(BaseModel):
         return cls(scale=settings.scale if settings.has_scale else None, scales=scales)
 
     def fill_in(self, settings: Settings) -> Settings:
-        """The settings, with these scales wherever they give none."""
+        """Return the settings, with these scales wherever they give none."""
         update: dict[str, object] = {"scales": self.scales | settings.scales}
         if self.scale and not settings.has_scale:
             update["scale"] = self.scale
@@ -31,7 +31,8 @@ class Scales(BaseModel):
         """Refuse a sender that was given another scale than these for any of the categories."""
         given = Scales.given_in(settings)
         for category in categories:
-            ours, theirs = given.of(category), self.of(category)
+            ours = given.of(category)
+            theirs = self.of(category)
             if ours and theirs and ours != theirs:
                 raise ReputedError(
                     f"Nothing was sent: these scores are on the scale {ours}, but the workers "

@@ -1,1 +1,4 @@
-"""The HTTP API and the dashboard. They keep no state: Kafka takes events and Redis answers."""
+"""This package serves the HTTP API and the dashboard.
+
+It keeps no state: events go to Kafka, and results come from Redis.
+"""

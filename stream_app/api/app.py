@@ -1,4 +1,4 @@
-"""The API put together: routes, errors, health and the dashboard's files."""
+"""This module assembles the API from its routes, error handlers, health checks and dashboard."""
 
 import asyncio
 import contextlib
@@ -30,11 +30,14 @@ _STATUSES = {UnavailableError: 503, NotFoundError: 404, ReputedError: 422, Clien
 
 
 class Problem(BaseModel):
+    """An error response has this body."""
+
     detail: str
 
 
 def create_app(settings: Settings, on_ready: Callable[[], None]) -> FastAPI:
-    url, sender = settings.redis.get_secret_value(), Sender(settings)
+    url = settings.redis.get_secret_value()
+    sender = Sender(settings)
     lookup = AsyncLookup(url, namespace=settings.namespace)
     chooser = Lookup(url, namespace=settings.namespace)
 
@@ -66,7 +69,7 @@ def create_app(settings: Settings, on_ready: Callable[[], None]) -> FastAPI:
     app.openapi = lambda: document  # type: ignore[method-assign]
     for kind in (*_STATUSES, RequestValidationError):
         app.add_exception_handler(kind, _answer_error)
-    # A rate is seen only in a series that was there before it rose.
+    # Prometheus misses a counter's first increase unless it has seen the counter at zero.
     answers = Counter({500: 0, 503: 0})
     app.add_middleware(Gate, settings=settings, answers=answers)
     _add_health(app, lookup, sender, answers)
@@ -85,6 +88,8 @@ async def _answer_error(_: Request, error: Exception) -> JSONResponse:
 
 
 class _Answers(Collector):
+    """This collector reports to Prometheus how many responses had each status."""
+
     def __init__(self, answers: Counter[int]) -> None:
         self._answers = answers
 
@@ -103,8 +108,11 @@ def _add_health(app: FastAPI, lookup: AsyncLookup, sender: Sender, answers: Coun
     async def ready(_: Request) -> JSONResponse:
         found = await asyncio.gather(lookup.grade(0), sender.check(), return_exceptions=True)
         # Anyone may ask, so this names no address.
-        names = zip(("Redis", "Kafka"), found, strict=True)
-        problems = [f"{name} is not answering" for name, e in names if isinstance(e, Exception)]
+        problems = [
+            f"{server} is not answering"
+            for server, outcome in zip(("Redis", "Kafka"), found, strict=True)
+            if isinstance(outcome, Exception)
+        ]
         return JSONResponse({"problems": problems}, 503 if problems else 200)
 
     for path in ("/health", "/ready"):

@@ -1,4 +1,4 @@
-"""Lookups that put several results together, for people to browse."""
+"""These lookups combine several stored results for the API and for `reputed get`."""
 
 import re
 from typing import Any
@@ -11,8 +11,9 @@ from reputed.errors import NotFoundError
 from reputed.reads import Plan, Read, fields
 from reputed.results import Alike, Explanation, Grade, GradeChange, Trend
 
-# Between such pages Redis serves others. A search covers a million services in all.
-_SCANNED, _SCANS = 4_000, 250
+# A search scans in pages, so that Redis can serve others, and stops after a million services.
+_SCANNED = 4_000
+_SCANS = 250
 _DETAILS = {
     "grade": "grades",
     "explanation": "explanations",
@@ -24,12 +25,14 @@ _DETAILS = {
 
 
 class Listing(Grade):
+    """A listing is a service's grade with its id and name, as one row of a list."""
+
     service_id: str
     name: str | None
 
 
 class Details(BaseModel):
-    """All that is known of a service."""
+    """The details hold all that is published about one service."""
 
     name: str | None = None
     attributes: dict[str, JsonValue] = {}
@@ -47,9 +50,8 @@ def details(service: str) -> Plan[Details]:
     found = {name: from_json(v) for name, v in zip(_DETAILS, records, strict=True) if v}
     if not ({"grade", "explanation"} <= found.keys() and scale):
         raise NotFoundError(f"There is no grade for {service!r} in this category.")
-    return Details.model_validate(
-        found | found.get("description", {}) | {"scale": scale.split(":")}
-    )
+    description = found.pop("description", {})
+    return Details.model_validate(found | description | {"scale": scale.split(":")})
 
 
 def listings(services: list[str]) -> Plan[list[Listing]]:
@@ -72,7 +74,7 @@ def to_label() -> Plan[list[Listing]]:
 
 
 def search(text: str, count: int) -> Plan[list[Listing]]:
-    """By part of the id or the name, in any letter case. An exact id comes first."""
+    """Find services by part of the id or the name, in any letter case, an exact id first."""
     found: dict[str, Any] = {text: None}
     for part, pattern in (("grades", _glob(text)), ("services", "*")):
         cursor = 0
@@ -87,11 +89,16 @@ def search(text: str, count: int) -> Plan[list[Listing]]:
                     found[service] = None
             if not cursor:
                 break
-    return (yield from listings(list(found)[: count + 1]))[:count]
+    # One more is read, because the text itself may be no service's id.
+    matches = yield from listings(list(found)[: count + 1])
+    return matches[:count]
 
 
 def _glob(text: str) -> str:
-    """Redis matches bytes, so this only narrows the search: by the longest run of plain letters."""
+    """Return a Redis pattern for the text's longest run of ASCII letters and digits.
+
+    Redis matches bytes, so the pattern can only narrow the search.
+    """
     word = max(re.findall(r"[a-z0-9]*", text.lower()), key=len)
     return "*" + "".join(f"[{letter}{letter.upper()}]" for letter in word) + "*"
 

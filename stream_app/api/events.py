@@ -1,4 +1,4 @@
-"""Routes that take events."""
+"""These routes validate the events that are posted to the API and send them to Kafka."""
 
 import asyncio
 import time
@@ -30,6 +30,8 @@ _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 class Accepted(BaseModel):
+    """This response confirms that Kafka has the events."""
+
     accepted: int
     """How many events Kafka has."""
 
@@ -65,14 +67,14 @@ def _route(
     async def send(request: Request) -> Any:
         """One event or an array. If any is bad, none is sent. It answers once Kafka has them."""
         body = await request.body()
-        theirs = await sender.scales() if layout is RATINGS else Scales()
-        admitted = await asyncio.to_thread(_admit, layout, body, theirs.fill_in(settings))
+        scales = await sender.scales() if layout is RATINGS else Scales()
+        admitted = await asyncio.to_thread(_admit, layout, body, scales.fill_in(settings))
         if bad := admitted.refusals:
             detail = f"Nothing was sent: {len(bad):,} bad. Event {bad[0].position}: {bad[0].reason}"
             refused = [refusal._asdict() for refusal in bad[:_LISTED]]
             return JSONResponse({"detail": detail, "refused": refused}, 422)
         events = admitted.events
-        theirs.check(settings, events["category"].unique().sort())
+        scales.check(settings, events["category"].unique().sort())
         if layout is CATALOG:
             types = events["key"].str.json_path_match("$.type")
             if not types.is_in(_FOR_WRITERS).all():
@@ -92,4 +94,5 @@ def _admit(layout: Layout, body: bytes, settings: Settings) -> Admitted:
         raise HTTPException(422, f"The body is not readable JSON: {error}") from None
     if len(parts) > MAX_EVENTS:
         raise HTTPException(413, f"There are {len(parts):,} events; the limit is {MAX_EVENTS:,}.")
-    return decode(layout, parts, Stamps.in_turn(np.full(len(parts), time.time() * 1000)), settings)
+    stamps = Stamps.in_turn(np.full(len(parts), time.time() * 1000))
+    return decode(layout, parts, stamps, settings)

@@ -1,4 +1,4 @@
-"""What every request passes first: who may ask, from where, and how much."""
+"""This middleware checks each request's key, origin and size before any route sees it."""
 
 import hashlib
 import re
@@ -12,7 +12,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from stream_app.settings import Settings
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
-READ, WRITE, ADMIN = "read", "write", "admin"
+READ = "read"
+WRITE = "write"
+ADMIN = "admin"
 _LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 _HEADERS = [
     (b"content-security-policy", b"default-src 'self'; base-uri 'none'; frame-ancestors 'none'"),
@@ -24,10 +26,14 @@ _TOO_LARGE = f"The body is over the limit of {MAX_BODY_BYTES} bytes. Send it in 
 
 
 class Gate:
-    """Puts the caller's `roles` in the request's scope, and counts the answers by status."""
+    """The gate refuses requests that are not allowed, and counts all responses by status.
+
+    It puts the caller's `roles` in the request's scope, for routes that need a further check.
+    """
 
     def __init__(self, app: ASGIApp, settings: Settings, answers: Counter[int]) -> None:
-        self._app, self._answers = app, answers
+        self._app = app
+        self._answers = answers
         self._roles: dict[bytes, set[str]] = {}
         for roles, keys in (
             ({READ}, settings.read_keys),
@@ -40,12 +46,14 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        size, has_answered = 0, False
+        size = 0
+        has_answered = False
 
         async def receive_within_limit() -> Message:
             nonlocal size
             message = await receive()
-            if (size := size + len(message.get("body", b""))) > MAX_BODY_BYTES:
+            size += len(message.get("body", b""))
+            if size > MAX_BODY_BYTES:
                 raise HTTPException(413, _TOO_LARGE)
             return message
 
@@ -109,5 +117,5 @@ def _is_foreign(headers: Headers) -> bool:
 
 
 def _digest(key: str) -> bytes:
-    """Looking this up takes a time that says nothing of the key."""
+    """Hash a key, so that the time taken to look it up reveals nothing about it."""
     return hashlib.sha256(key.encode()).digest()

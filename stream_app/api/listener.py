@@ -1,4 +1,4 @@
-"""The socket that the API listens on."""
+"""This module opens the socket that the API listens on."""
 
 import errno
 import socket
@@ -13,7 +13,8 @@ API_READY = "API ready"
 
 def listen(settings: Settings, or_any_port: bool = False) -> socket.socket:
     """With `or_any_port`, a default port that is taken gives way to a free one."""
-    host, port = settings.http_host, settings.http_port
+    host = settings.http_host
+    port = settings.http_port
     try:
         family, *_, address = socket.getaddrinfo(
             host, DEFAULT_PORT if port is None else port, type=socket.SOCK_STREAM

@@ -1,4 +1,4 @@
-"""Routes that look results up. Ids go in the query, where any character survives."""
+"""These routes look results up. Ids go in the query string, which can carry any character."""
 
 from typing import Annotated
 
@@ -31,6 +31,8 @@ Offset = Annotated[int, Query(ge=0, le=1_000_000_000)]
 
 
 class Group(BaseModel):
+    """This request asks for an order of services that suits a group of users."""
+
     members: Annotated[list[Id], Field(max_length=MAX_MEMBERS)]
     candidates: Annotated[list[Id], Field(max_length=MAX_CANDIDATES)] | None = None
     category: Id = DEFAULT_CATEGORY
@@ -38,7 +40,7 @@ class Group(BaseModel):
 
 
 def result_routes(lookup: AsyncLookup, chooser: Lookup) -> APIRouter:
-    """A choice computes for a while, so it runs on a thread, with the `chooser`."""
+    """Build the routes. A group's choice is slow, so it runs on a thread and uses `chooser`."""
     router = APIRouter(prefix="/v1", tags=["results"])
 
     @router.get("/grades")

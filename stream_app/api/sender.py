@@ -1,4 +1,4 @@
-"""The API's connection to Kafka, made when first needed and again after any failure."""
+"""This module connects the API to Kafka when first needed, and again after any failure."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,8 @@ from stream_app.kafka.topics import workers_scales
 from stream_app.scales import Scales
 from stream_app.settings import Settings
 
-_PATIENCE_SECONDS, _SCALES_PATIENCE_SECONDS = 3, 1
+_PATIENCE_SECONDS = 3
+_SCALES_PATIENCE_SECONDS = 1
 # Shorter than it takes to restart the workers with another scale.
 _SCALES_SECONDS = 2
 # A worker may be starting at this moment.
@@ -23,17 +24,19 @@ _UNKNOWN_SECONDS = 0.2
 
 
 class Sender:
-    """Sends the API's events, and knows the scales that the workers will hold them to."""
+    """The sender passes the API's events to Kafka, and caches the scales that the workers use."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._connecting = settings, asyncio.Lock()
+        self._settings = settings
+        self._connecting = asyncio.Lock()
         self._outbox: Outbox | None = None
         self._closing: set[asyncio.Task[None]] = set()
-        self._scales, self._scales_until = Scales(), 0.0
+        self._scales = Scales()
+        self._scales_until = 0.0
         self._asking: asyncio.Task[None] | None = None
 
     async def scales(self) -> Scales:
-        """The last that were heard of, if Kafka is slow to say."""
+        """Return the workers' scales or, if Kafka is slow to answer, the last known ones."""
         if time.monotonic() > self._scales_until:
             await asyncio.wait([self._ask_for_scales()], timeout=_SCALES_PATIENCE_SECONDS)
         return self._scales
@@ -88,5 +91,6 @@ class Sender:
     def _drop(self, outbox: Outbox | None) -> None:
         if outbox and outbox is self._outbox:
             self._outbox = None
-            self._closing.add(task := asyncio.create_task(outbox.__aexit__()))
+            task = asyncio.create_task(outbox.__aexit__())
+            self._closing.add(task)
             task.add_done_callback(self._closing.discard)

@@ -1,1 +1,1 @@
-"""The `reputed` command. Each subcommand is a module, imported only when it runs."""
+"""This package is the `reputed` command. Each subcommand is a module, imported only to run it."""

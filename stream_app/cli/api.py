@@ -1,3 +1,5 @@
+"""`reputed api` serves the HTTP API and the dashboard."""
+
 import contextlib
 import logging
 import socket

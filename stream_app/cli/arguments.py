@@ -1,4 +1,4 @@
-"""The arguments of every command."""
+"""This module defines the arguments and the help text of every command."""
 
 import argparse
 import csv

@@ -1,3 +1,5 @@
+"""`reputed bridge` copies events from a company's own topic into an input topic."""
+
 import asyncio
 import contextlib
 import logging
@@ -16,7 +18,8 @@ log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace, settings: Settings) -> None:
-    layout, rename = LAYOUTS[arguments.topic], dict(arguments.rename)
+    layout = LAYOUTS[arguments.topic]
+    rename = dict(arguments.rename)
     check_options(layout, FileOptions(rename=rename))
     if arguments.source in map(settings.names.topic, (*INPUTS, *OUTPUTS)):
         raise ReputedError(f"{arguments.source} is this namespace's own. Name a topic of yours.")

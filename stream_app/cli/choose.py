@@ -1,3 +1,5 @@
+"""`reputed choose` orders services for a group, from files or from Redis."""
+
 from argparse import Namespace
 
 import polars as pl

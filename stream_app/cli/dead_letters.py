@@ -1,3 +1,5 @@
+"""`reputed dead-letters` lists refused messages, or resends those that are valid now."""
+
 import asyncio
 import base64
 import sys
@@ -13,8 +15,9 @@ from pydantic import ValidationError
 from reputed.errors import ReputedError, UnavailableError
 from reputed.events import user_hash
 from reputed.results import DeadLetter
+from stream_app.codec.admission import Admitted
 from stream_app.codec.decode import decode
-from stream_app.codec.layouts import LAYOUTS, RATINGS
+from stream_app.codec.layouts import LAYOUTS, RATINGS, Layout
 from stream_app.codec.stamps import Stamps
 from stream_app.engine.state.erasures import users_named
 from stream_app.files.output import write
@@ -30,14 +33,16 @@ _SHOWN = 10
 
 def run(arguments: Namespace, settings: Settings) -> None:
     read_topology(settings)
-    asyncio.run((_resend if arguments.resend else _list)(arguments, settings))
+    action = _resend if arguments.resend else _list
+    asyncio.run(action(arguments, settings))
 
 
 async def _list(arguments: Namespace, settings: Settings) -> None:
     newest: list[DeadLetter] = []
     total = 0
     async for letters in _letters(arguments, settings):
-        newest, total = [*newest, *letters][-arguments.count :], total + len(letters)
+        newest = [*newest, *letters][-arguments.count :]
+        total = total + len(letters)
     print(f"{total:,} dead letters; showing {len(newest):,}.", file=sys.stderr)
     rows = pl.DataFrame([letter.model_dump() for letter in newest], list(DeadLetter.model_fields))
     if arguments.format == "table":
@@ -46,29 +51,44 @@ async def _list(arguments: Namespace, settings: Settings) -> None:
 
 
 async def _resend(arguments: Namespace, settings: Settings) -> None:
-    """Each is judged here, at its original time, so one that is still bad makes no new letter."""
-    sent, still_bad, theirs = 0, [], workers_scales(settings) or Scales()
-    async for letters in _letters(arguments, settings):
+    """Validate each letter as of its original time, and send only the valid ones.
+
+    One that is still bad therefore makes no new letter.
+    """
+    scales = workers_scales(settings) or Scales()
+    sent = 0
+    still_bad = []
+    async for fetched in _letters(arguments, settings):
         for kind, layout in LAYOUTS.items():
-            if some := [one for one in letters if one.topic == settings.names.topic(kind)]:
-                values = [base64.b64decode(one.value_base64 or "") for one in some]
-                records = [(x.timestamp, x.appended or x.timestamp, x.offset) for x in some]
-                stamps = Stamps(*zip(*records, strict=True))
-                admitted = decode(layout, values, stamps, theirs.fill_in(settings))
-                if layout is RATINGS:
-                    theirs.check(settings, admitted.events["category"].unique().sort())
-                if len(events := _not_erased(admitted.events, settings)):
-                    await send_events(settings, layout, events)
-                sent += len(events)
-                still_bad += [f"{some[at].id}: {why}" for at, why in admitted.refusals]
+            letters = [letter for letter in fetched if letter.topic == settings.names.topic(kind)]
+            if not letters:
+                continue
+            admitted = _decode(layout, letters, scales.fill_in(settings))
+            if layout is RATINGS:
+                scales.check(settings, admitted.events["category"].unique().sort())
+            events = _not_erased(admitted.events, settings)
+            if len(events):
+                await send_events(settings, layout, events)
+            sent += len(events)
+            still_bad += [f"{letters[at].id}: {reason}" for at, reason in admitted.refusals]
     print(f"Sent {sent:,} events again.", file=sys.stderr)
     if still_bad:
         lines = map(printable, still_bad[:_SHOWN])
         raise ReputedError("\n  ".join([f"{len(still_bad):,} are still bad:", *lines]))
 
 
+def _decode(layout: Layout, letters: list[DeadLetter], settings: Settings) -> Admitted:
+    values = [base64.b64decode(letter.value_base64 or "") for letter in letters]
+    stamps = Stamps(
+        created=[letter.timestamp for letter in letters],
+        appended=[letter.appended or letter.timestamp for letter in letters],
+        offsets=[letter.offset for letter in letters],
+    )
+    return decode(layout, values, stamps, settings)
+
+
 def _not_erased(events: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """A worker would drop them, but they would be in Kafka for another period of retention."""
+    """Drop the events of erased users, which Kafka would otherwise retain all over again."""
     users = users_named(events)
     if not (names := users.drop_nulls().unique().to_list()):
         return events
@@ -78,7 +98,7 @@ def _not_erased(events: pl.DataFrame, settings: Settings) -> pl.DataFrame:
 
 
 async def _letters(arguments: Namespace, settings: Settings) -> AsyncIterator[list[DeadLetter]]:
-    """Those that the topic holds now, each once."""
+    """Yield the chosen dead letters that the topic holds now, without repeats."""
     seen: set[str] = set()
     place = TopicPartition(settings.names.topic("dead-letters"), 0)
     try:
@@ -91,14 +111,19 @@ async def _letters(arguments: Namespace, settings: Settings) -> AsyncIterator[li
                 records = (await topic.getmany(timeout_ms=30_000)).get(place)
                 if not records:
                     raise UnavailableError(f"Kafka at {settings.kafka} stopped answering.")
-                letters = {one.id: one for r in records if (one := _parse(r.value))}
-                wanted = (letters.keys() & (arguments.id or letters.keys())) - seen
-                seen |= wanted
-                yield [
-                    v for k, v in letters.items() if k in wanted and arguments.reason in v.reason
-                ]
+                parsed = (_parse(record.value) for record in records)
+                letters = {letter.id: letter for letter in parsed if letter}
+                unseen = [letter for letter in letters.values() if letter.id not in seen]
+                chosen = [letter for letter in unseen if _is_chosen(letter, arguments)]
+                seen.update(letter.id for letter in chosen)
+                yield chosen
     except KafkaError as error:
         raise UnavailableError(f"Kafka at {settings.kafka} failed: {error}") from None
+
+
+def _is_chosen(letter: DeadLetter, arguments: Namespace) -> bool:
+    has_id = not arguments.id or letter.id in arguments.id
+    return has_id and arguments.reason in letter.reason
 
 
 def _parse(value: bytes | None) -> DeadLetter | None:

@@ -1,3 +1,5 @@
+"""`reputed demo` starts the service locally and shows it grading a simulated marketplace."""
+
 import asyncio
 import contextlib
 import itertools
@@ -45,8 +47,9 @@ def run(arguments: Namespace, settings: Settings) -> None:
 
 @contextlib.contextmanager
 def _scratch() -> Iterator[Path]:
-    """A temporary directory. After an error its logs stay, since the message points to them."""
-    directory, has_failed = Path(tempfile.mkdtemp(prefix="reputed-demo-")), False
+    """Yield a temporary directory. After an error its logs stay, as the message points to them."""
+    directory = Path(tempfile.mkdtemp(prefix="reputed-demo-"))
+    has_failed = False
     try:
         yield directory
     except Exception:
@@ -58,8 +61,10 @@ def _scratch() -> Iterator[Path]:
 
 
 async def _play(stack: Stack, story: Story, duration: float) -> None:
-    settings, console = stack.settings, Console()
-    homes, url = read_topology(settings).partitions, settings.redis.get_secret_value()
+    settings = stack.settings
+    console = Console()
+    homes = read_topology(settings).partitions
+    url = settings.redis.get_secret_value()
     console.print(f"ready: --kafka {settings.kafka} --redis {url}", soft_wrap=True)
     console.print(f"The dashboard is at {stack.url}", soft_wrap=True)
     console.print(f"Try: reputed get {NAMES[story.target]} --redis {url}\n", soft_wrap=True)

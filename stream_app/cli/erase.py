@@ -1,3 +1,5 @@
+"""`reputed erase` sends a user's erasure and waits until every partition confirms it."""
+
 import sys
 import time
 from argparse import Namespace

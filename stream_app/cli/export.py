@@ -1,3 +1,5 @@
+"""`reputed export` writes the events in the checkpoints to JSON Lines files."""
+
 import contextlib
 import sys
 from argparse import Namespace

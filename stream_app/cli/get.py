@@ -1,3 +1,5 @@
+"""`reputed get` looks a service up in Redis and explains its grade."""
+
 from argparse import Namespace
 
 from redis import Redis

@@ -1,3 +1,5 @@
+"""`reputed label` sends an operator's grades, which train the profile model."""
+
 import json
 import sys
 from argparse import Namespace

@@ -1,4 +1,4 @@
-"""Run a command. This is the one place where errors become messages."""
+"""This module runs a command. It is the one place where errors become messages."""
 
 import atexit
 import gc

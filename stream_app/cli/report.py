@@ -1,4 +1,4 @@
-"""One service's grade and the reasons for it, as `get` and `grade --explain` print them."""
+"""This module prints a service's grade and the reasons for it, for `get` and `grade --explain`."""
 
 import textwrap
 from collections.abc import Iterator
@@ -11,7 +11,8 @@ from reputed.results import Alike, Explanation, Grade, GradeChange, Profile, Rev
 from stream_app.files.printable import printable
 from stream_app.settings import Scale
 
-_BAR, _WIDTH = 40, 80
+_BAR = 40
+_WIDTH = 80
 _CAUSES = {
     "ratings": "its own ratings",
     "borders": "the rest of the category",
@@ -21,6 +22,8 @@ _CAUSES = {
 
 
 class Report(Explanation, Grade):
+    """A report holds one service's grade, explanation, similar services and changes of grade."""
+
     category: str
     service_id: str
     alike: list[Alike]
@@ -85,11 +88,14 @@ class Report(Explanation, Grade):
                 yield from ("", title, *(f"  {line}" for line in lines))
 
     def _histogram(self, scale: Scale) -> Iterator[str]:
-        steps, per_mark = len(self.distribution), max(max(self.distribution) / _BAR, 1)
+        steps = len(self.distribution)
+        per_mark = max(max(self.distribution) / _BAR, 1)
         for step in reversed(range(steps)):
-            count, discounted = self.distribution[step], self.discounted_distribution[step]
+            count = self.distribution[step]
+            discounted = self.discounted_distribution[step]
             score = scale.low + (scale.high - scale.low) * step / (steps - 1)
-            bar = "#" * round((count - discounted) / per_mark) + "." * round(discounted / per_mark)
+            bar = "#" * round((count - discounted) / per_mark)
+            bar += "." * round(discounted / per_mark)
             note = f" ({discounted:,} discounted)" if discounted else ""
             yield f"  {score:>6g}  {bar:<{_BAR + 1}} {count:,}{note}"
 

@@ -1,3 +1,5 @@
+"""`reputed send` validates a file of events and sends it to Kafka."""
+
 import asyncio
 import sys
 from argparse import Namespace
@@ -13,16 +15,16 @@ from stream_app.settings import Settings
 
 def run(arguments: Namespace, settings: Settings) -> None:
     layout = LAYOUTS[arguments.topic]
-    theirs = workers_scales(settings) if layout is RATINGS else None
+    scales = workers_scales(settings) if layout is RATINGS else None
     # The whole file is checked first, so a bad one sends nothing.
     with progress(f"Reading {arguments.file}"):
-        scaled = theirs.fill_in(settings) if theirs else settings
+        scaled = scales.fill_in(settings) if scales else settings
         events = read_events(arguments.file, layout, FileOptions.of(arguments), scaled)
-    if theirs:
-        theirs.check(settings, events["category"].unique().sort())
+    if scales:
+        scales.check(settings, events["category"].unique().sort())
     asyncio.run(send_events(settings, layout, events))
     print(f"Sent {len(events):,} events to {settings.names.topic(layout.name)}.", file=sys.stderr)
-    if layout is RATINGS and not theirs:
+    if layout is RATINGS and not scales:
         print(
             f"The workers' scale is not known, so see that they have --scale={settings.scale}.",
             file=sys.stderr,

@@ -1,3 +1,5 @@
+"""`reputed status` shows each worker's lag, and fails when results are stale or incomplete."""
+
 import time
 from argparse import Namespace
 

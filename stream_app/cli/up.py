@@ -1,3 +1,5 @@
+"""`reputed up` runs Kafka, Redis, a worker and the API on this machine until it is stopped."""
+
 import contextlib
 import time
 from argparse import Namespace

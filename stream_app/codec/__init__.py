@@ -1,1 +1,1 @@
-"""Between JSON messages and frames of events."""
+"""This package converts between JSON messages and data frames of events."""

@@ -1,7 +1,7 @@
-"""Decide which events of a batch stand, whether they came as messages or as rows of a file.
+"""This module validates a batch of events, whether they came as messages or as rows of a file.
 
-Columns settle the plain events at once. The pydantic model judges each of the others, so it
-alone refuses an event for its form, and words the reason.
+Checks on whole columns accept the ordinary events. Each of the others goes to the pydantic model,
+which alone refuses an event for its form and words the reason.
 """
 
 from collections.abc import Callable
@@ -36,12 +36,16 @@ canonical_json = msgspec.json.Encoder(order="sorted")
 
 
 class Refusal(NamedTuple):
+    """A refusal says which event of a batch is invalid, and why."""
+
     position: int
     reason: str
 
 
 @dataclass(frozen=True)
 class Admitted:
+    """This holds a batch's valid events, and the refusals of the others."""
+
     events: pl.DataFrame
     positions: pl.Series
     """Where in the batch each event was."""
@@ -83,7 +87,8 @@ def admit(
         context = batch.drop("position", *layout.schema)[accepted["position"]]
         batch = pl.concat([batch.filter(~doubtful), accepted.hstack(context).select(batch.columns)])
 
-    batch, scales = _with_defaults(layout, batch), tuple(settings.scales.items())
+    batch = _with_defaults(layout, batch)
+    scales = tuple(settings.scales.items())
     for breach, reason in _breaches(layout, settings.scale, scales, settings.is_cluster):
         broken = batch.select(breach.fill_null(False)).to_series()
         if broken.any():
@@ -96,14 +101,17 @@ def admit(
 
 @cache
 def _doubt(layout: Layout) -> pl.Expr:
+    """Return an expression that is true for the rows which the model must validate."""
     doubts = [pl.col("unread"), *(pl.col(name).is_null() for name in layout.key)]
     stands = ~pl.col("retracted").fill_null(False)
     doubts += [stands & pl.col(name).is_null() for name in layout.needed]
     for column in layout.columns:
-        values, limits = pl.col(column.name), column.limits
+        values = pl.col(column.name)
+        limits = column.limits
         if "maxLength" in limits:
             # Bytes are free to count and never fewer than characters.
-            shortest, longest = limits.get("minLength", 0), limits["maxLength"]
+            shortest = limits.get("minLength", 0)
+            longest = limits["maxLength"]
             doubts.append(~values.str.len_bytes().is_between(shortest, longest))
         if "enum" in limits:
             doubts.append(~values.is_in(limits["enum"]))
@@ -132,12 +140,11 @@ def _row(layout: Layout, event: Event) -> dict[str, Any]:
 
 def _catalog_fields(event: Event) -> dict[str, Any]:
     key = event.model_dump(include={"type", *event.key_fields}, exclude_none=True)
+    body = event.model_dump(exclude=set(Event.model_fields), exclude_none=True)
     return {
         "category": EVERY_CATEGORY if event.concerns_every_category else event.category,
         "key": canonical_json.encode(key).decode(),
-        "body": key
-        if event.retracted
-        else event.model_dump(exclude=set(Event.model_fields), exclude_none=True),
+        "body": key if event.retracted else body,
     }
 
 
@@ -159,7 +166,7 @@ def _with_defaults(layout: Layout, batch: pl.DataFrame) -> pl.DataFrame:
 def _breaches(
     layout: Layout, scale: Scale, scales: tuple[tuple[str, Scale], ...], is_cluster: bool
 ) -> list[tuple[pl.Expr, pl.Expr]]:
-    """The rules that need more than the event itself, each with its reason."""
+    """Return the rules that need more than the event itself, each with its reason."""
     latest = pl.max_horizontal("time", "updated_at")
     breaches = [
         (
@@ -175,7 +182,8 @@ def _breaches(
         reason = pl.lit("category: on Redis Cluster it cannot start with }")
         breaches.append((pl.col("category").str.starts_with("}"), reason))
     if layout is RATINGS:
-        low, high = (_per_category(scale[end], {c: s[end] for c, s in scales}) for end in (0, 1))
+        low = _per_category(scale.low, {category: own.low for category, own in scales})
+        high = _per_category(scale.high, {category: own.high for category, own in scales})
         reason = pl.format("score: {} is outside the scale {} to {}", "score", low, high)
         breaches.append((~pl.col("score").is_between(low, high), reason))
     return breaches

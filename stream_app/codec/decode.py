@@ -1,4 +1,4 @@
-"""JSON messages to a frame of events."""
+"""This module decodes JSON messages into a data frame of valid events."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""A frame of events back to JSON messages, which carry their resolved times."""
+"""This module encodes a data frame of events as JSON messages that state their times."""
 
 import polars as pl
 
@@ -12,7 +12,7 @@ def encode(layout: Layout, events: pl.DataFrame) -> list[bytes]:
     spliced: list[pl.Expr] = []
     for column in layout.columns:
         values = events[column.name]
-        if _goes_without_saying(layout, events, column.name):
+        if _can_be_omitted(layout, events, column.name):
             continue
         if column.name == "category":
             plain.append(values.replace(EVERY_CATEGORY, None))
@@ -31,13 +31,14 @@ def encode(layout: Layout, events: pl.DataFrame) -> list[bytes]:
 
 
 def _instants(micros: pl.Series) -> pl.Series:
+    # So small a number could be read back as YYYYMMDD, or refused as a spreadsheet's day number.
     if micros.is_between(1, FIRST_PLAIN_SECONDS * SECOND).any():
         return micros.cast(pl.Datetime("us")).dt.strftime("%FT%T%.fZ")
     # NumPy's division is correctly rounded, so the microseconds survive the round trip.
     return pl.Series(micros.name, micros.to_numpy() / SECOND)
 
 
-def _goes_without_saying(layout: Layout, events: pl.DataFrame, name: str) -> bool:
+def _can_be_omitted(layout: Layout, events: pl.DataFrame, name: str) -> bool:
     values = events[name]
     if name == "updated_at":
         return values.equals(events["time"])

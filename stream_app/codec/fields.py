@@ -1,4 +1,7 @@
-"""The fields of many JSON messages as columns. What is not plain is left for the model."""
+"""This module reads the fields of many JSON messages into columns.
+
+Any message that it cannot convert is left for the pydantic model to validate.
+"""
 
 from collections.abc import Mapping
 from functools import cache
@@ -106,9 +109,8 @@ def _values(column: Column, text: Bytes, forms: Ints, spans: Ints) -> pl.Series:
         case "number":
             return _numbers(text, forms, spans)
         case "flag":
-            return pl.Series(forms == scan.TRUE).set(
-                pl.Series(_only(forms, scan.TRUE, scan.FALSE) == scan.ABSENT), None
-            )
+            is_other = _only(forms, scan.TRUE, scan.FALSE) == scan.ABSENT
+            return pl.Series(forms == scan.TRUE).set(pl.Series(is_other), None)
         case "instant":
             micros = instants.from_numbers(_numbers(text, forms, spans))
             if (strings := _only(forms, *_STRINGS)).any():
@@ -137,13 +139,16 @@ def _numbers(text: Bytes, forms: Ints, spans: Ints) -> pl.Series:
     values = np.empty(len(forms))
     scan.short_numbers(text, forms, spans, values)
     numbers = pl.Series(values, nan_to_null=True)
-    if numbers.has_nulls() and (long := _only(forms, *_NUMBERS) * np.isnan(values)).any():
-        return numbers.fill_null(_texts(text, long, spans).cast(pl.Float64, strict=False))
-    return numbers
+    if not numbers.has_nulls():
+        return numbers
+    long = _only(forms, *_NUMBERS) * np.isnan(values)
+    if not long.any():
+        return numbers
+    return numbers.fill_null(_texts(text, long, spans).cast(pl.Float64, strict=False))
 
 
 def _measures(column: Column, objects: pl.Series) -> pl.Series:
-    """In canonical form. Most are repeats."""
+    """Rewrite JSON objects in canonical form, decoding each distinct one only once."""
     names = column.limits["propertyNames"]
     decode = _decoder(names["minLength"], names["maxLength"], column.limits["maxProperties"])
 

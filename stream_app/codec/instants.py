@@ -1,4 +1,7 @@
-"""`reputed.times.parse_instant` for whole columns. Null means that it must judge the value."""
+"""This module reads whole columns of times as `reputed.times.parse_instant` reads one.
+
+A null in the result means that the value is left for `parse_instant` to accept or refuse.
+"""
 
 import numpy as np
 import polars as pl

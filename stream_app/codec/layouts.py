@@ -1,8 +1,8 @@
-"""The columns of each kind of event, derived from its pydantic model.
+"""This module derives the columns of each kind of event from its pydantic model.
 
 A frame of events has `category`, the key columns, `time` and `updated_at` (microseconds),
 `retracted`, when each was sent, and the content columns. Decoders, files, state and checkpoints all
-speak this form.
+use this form.
 """
 
 from dataclasses import dataclass, field
@@ -34,7 +34,8 @@ _KINDS: dict[frozenset[str], Kind] = {
     frozenset({"string"}): "text",
 }
 
-SENT, OFFSET = "reputed_sent_at", "reputed_offset"
+SENT = "reputed_sent_at"
+OFFSET = "reputed_offset"
 """The columns that say in which order events were sent. A `SENT` of 0 is unknown."""
 
 EVERY_CATEGORY = ""
@@ -43,6 +44,8 @@ EVERY_CATEGORY = ""
 
 @dataclass(frozen=True)
 class Column:
+    """A column describes one field of an event: its name, its kind and its limits."""
+
     name: str
     kind: Kind
     limits: dict[str, Any] = field(default_factory=dict)
@@ -51,6 +54,8 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
+    """A layout describes the events on one input topic: their model, columns and key."""
+
     name: str
     """The last part of the topic's name."""
     adapter: TypeAdapter[Any]
@@ -60,7 +65,7 @@ class Layout:
 
     @cached_property
     def fields(self) -> tuple[Column, ...]:
-        """What a message or a file may have, in any type of event on this topic."""
+        """These are the fields that any type of event on this topic may have."""
         schema = self.adapter.json_schema()
         models = [schema, *schema.get("$defs", {}).values()]
         return tuple({c.name: c for model in models for c in _columns(model)}.values())
@@ -71,7 +76,7 @@ class Layout:
 
     @cached_property
     def content(self) -> tuple[str, ...]:
-        """In the order in which they break ties."""
+        """These columns hold an event's value, in the order in which they break ties."""
         others = {*self.key, *Event.model_fields}
         return tuple(column.name for column in self.columns if column.name not in others)
 

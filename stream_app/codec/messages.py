@@ -1,4 +1,4 @@
-"""Many messages in one buffer, so that none needs a Python object."""
+"""This module packs many messages into one buffer, so that none needs a Python object."""
 
 from __future__ import annotations
 
@@ -12,12 +12,15 @@ import numpy as np
 if TYPE_CHECKING:
     from workers.arrays import Bytes, Flags, Ints
 
-NULL, UNREADABLE = -1, -2
+NULL = -1
+UNREADABLE = -2
 """In place of a length: a null value, and a whole batch that could not be unpacked."""
 
 
 @dataclass(frozen=True)
 class Messages:
+    """This holds a sequence of messages as a buffer, with the start and the length of each."""
+
     buffer: Bytes
     starts: Ints
     lengths: Ints
@@ -36,6 +39,7 @@ class Messages:
         return Messages(self.buffer, self.starts[rows], self.lengths[rows])
 
     def value(self, position: int, most: int) -> bytes | None:
-        """No more than its first `most` bytes."""
-        start, length = self.starts[position], self.lengths[position]
+        """Return at most the first `most` bytes of a message, or None if it has no value."""
+        start = self.starts[position]
+        length = self.lengths[position]
         return None if length < 0 else self.buffer[start : start + min(length, most)].tobytes()

@@ -1,4 +1,4 @@
-"""A company's own JSON messages, reshaped as ours. Judging them is left to the workers."""
+"""This module reshapes a company's own JSON messages as events, for the workers to validate."""
 
 from collections.abc import Mapping
 
@@ -14,6 +14,8 @@ _NULL = msgspec.Raw(b"null")
 
 
 class Renamer:
+    """A renamer moves a message's values from the source's field names to reputed's."""
+
     def __init__(self, layout: Layout, rename: Mapping[str, str], category: str | None) -> None:
         """A name in `rename` may reach into objects, as in `buyer.id`."""
         self._sources = {c.name: c.name for c in layout.fields if c.name not in rename}
@@ -23,14 +25,16 @@ class Renamer:
     def reshape(
         self, value: bytes | None, timestamp: int, offset: int, origin: str
     ) -> tuple[str, bytes | None]:
-        """The category and the message. Fields that are not ours stay behind, and `origin` goes
-        along so that a dead letter can be traced."""
+        """Return the event's category and the new message.
+
+        Unknown fields are dropped, and `origin` is added so that a dead letter can be traced.
+        """
         category = self._category
         try:
             given = _split(value or b"")
             sent = max(timestamp, 0) / 1000
-            # With its place in the source, an event that is copied twice replaces no later one.
             event: dict[str, object] = {"category": category, "time": sent}
+            # With its place in the source, an event that is copied twice replaces no later one.
             event |= {SENT: sent or None, OFFSET: offset}
             for field, name in self._sources.items():
                 if (found := _find(given, name)) != _NULL:

@@ -1,7 +1,7 @@
-"""Find the known fields in JSON objects, checking all of each object on the way.
+"""This scanner finds the known fields in JSON objects, and checks each object's syntax.
 
-The scanner may give up on valid JSON, which the model then judges. It never accepts invalid JSON.
-Each function takes a position and returns the one after what it read, or -1.
+It may give up on valid JSON, which the model then validates. It never accepts invalid JSON. Each
+function takes a position and returns the one after what it read, or -1.
 """
 
 import numpy as np
@@ -80,7 +80,7 @@ def _unit(text: Bytes, at: int, end: int) -> int:
 
 @bare_kernel
 def _escape(text: Bytes, at: int, end: int) -> tuple[int, int]:
-    """Also the code point."""
+    """Return the position after an escape, and the code point that it stands for."""
     simple = _UNESCAPED[_byte(text, at + 1, end)]
     if simple:
         return at + 2, int(np.int64(simple))
@@ -95,8 +95,9 @@ def _escape(text: Bytes, at: int, end: int) -> tuple[int, int]:
 
 @bare_kernel
 def _character(text: Bytes, at: int, end: int) -> int:
-    """One of several bytes, by the table of well-formed UTF-8 in the Unicode standard."""
-    first, second = _byte(text, at, end), _byte(text, at + 1, end)
+    """Pass over a multi-byte character, by the Unicode standard's table of well-formed UTF-8."""
+    first = _byte(text, at, end)
+    second = _byte(text, at + 1, end)
     low = 0xA0 if first == 0xE0 else 0x90 if first == 0xF0 else 0x80
     high = 0x9F if first == 0xED else 0x8F if first == 0xF4 else 0xBF
     if not (0xC2 <= first <= 0xF4 and low <= second <= high):
@@ -137,7 +138,8 @@ def _string(text: Bytes, at: int, end: int) -> tuple[int, int]:
         if byte == _QUOTE:
             return at + 1, form
         if byte == _BACKSLASH:
-            at, form = _escape(text, at, end)[0], ESCAPED
+            at = _escape(text, at, end)[0]
+            form = ESCAPED
         else:
             at = _character(text, at, end)
     return -1, ABSENT
@@ -175,12 +177,16 @@ def _colon(text: Bytes, at: int, end: int) -> int:
 
 @bare_kernel
 def _nested(text: Bytes, at: int, end: int) -> int:
-    braces, depth = 0, 0
+    # This is a stack of bits: 1 for each open brace, and 0 for each open bracket.
+    braces = 0
+    depth = 0
     while at >= 0:
         byte = _byte(text, at, end)
         opens = (byte == _BRACE) | (byte == _BRACKET)
         if opens:
-            braces, depth, at = 2 * braces + (byte == _BRACE), depth + 1, at + 1
+            braces = 2 * braces + (byte == _BRACE)
+            depth += 1
+            at += 1
         else:
             at = _scalar(text, at, end)[0]
         if at < 0 or depth > _DEEPEST:
@@ -189,7 +195,10 @@ def _nested(text: Bytes, at: int, end: int) -> int:
         while _byte(text, at, end) == (_END_BRACE if braces & 1 else _END_BRACKET):
             if depth == 1:
                 return at + 1
-            braces, depth, opens, at = braces >> 1, depth - 1, False, _blanks(text, at + 1, end)
+            braces >>= 1
+            depth -= 1
+            opens = False
+            at = _blanks(text, at + 1, end)
         if not opens:
             if _byte(text, at, end) != _COMMA:
                 return -1
@@ -309,7 +318,8 @@ def gather(text: Bytes, forms: Ints, spans: Ints, offsets: Ints, out: Bytes) -> 
     """Copy the values that are not absent one after another, with their escapes undone."""
     size = 0
     for row in range(len(forms)):
-        at, end = spans[row, 0], spans[row, 1]
+        at = spans[row, 0]
+        end = spans[row, 1]
         if forms[row] == ESCAPED:
             size = _unescape(text, at, end, out, size)
         elif forms[row] != ABSENT:
@@ -323,9 +333,12 @@ def gather(text: Bytes, forms: Ints, spans: Ints, offsets: Ints, out: Bytes) -> 
 def _unescape(text: Bytes, at: int, end: int, out: Bytes, size: int) -> int:
     while at < end:
         if text[at] != _BACKSLASH:
-            out[size], size, at = text[at], size + 1, at + 1
+            out[size] = text[at]
+            size += 1
+            at += 1
             continue
         at, point = _escape(text, at, end)
+        # UTF-8 has a leading byte that gives the length, and then `more` bytes of six bits each.
         more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000)
         out[size] = (0xFF80 >> more) & 0xFF | point >> 6 * more if more else point
         for i in range(1, more + 1):
@@ -338,14 +351,18 @@ def _unescape(text: Bytes, at: int, end: int, out: Bytes, size: int) -> int:
 def short_numbers(text: Bytes, forms: Ints, spans: Ints, out: Ints) -> None:
     """Read the numbers that one exact division gives: up to 15 digits, with no sign or exponent."""
     for row in range(len(forms)):
-        at, end = spans[row, 0], spans[row, 1]
+        at = spans[row, 0]
+        end = spans[row, 1]
         out[row] = np.nan
         if INTEGER <= forms[row] <= NUMBER and end - at <= 15:
-            value, divisor, step = 0.0, 1.0, 1.0
+            value = 0.0
+            divisor = 1.0
+            step = 1.0
             for i in range(at, end):
                 digit = _byte(text, i, end) - _ZERO
                 if 0 <= digit <= 9:
-                    value, divisor = 10 * value + digit, divisor * step
+                    value = 10 * value + digit
+                    divisor = divisor * step
                 else:
                     step = 10.0 if digit == _DOT - _ZERO else np.nan
             out[row] = value / divisor

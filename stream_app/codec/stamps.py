@@ -1,4 +1,4 @@
-"""What a Kafka record says of when its event was sent, and of its time if it names none."""
+"""This module derives from a Kafka record when its event was sent, and its default time."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -17,7 +17,7 @@ _MOST_IN_FLIGHT = 120 * SECOND
 
 @dataclass(frozen=True)
 class Stamps:
-    """One entry a record. The times are in milliseconds, and -1 is none."""
+    """This holds each record's offset and timestamps, which are in milliseconds or -1 if absent."""
 
     created: ArrayLike
     """The producer's timestamp. A backfill may put the event's own time there."""
@@ -27,11 +27,11 @@ class Stamps:
 
     @classmethod
     def in_turn(cls, times: ArrayLike) -> Self:
-        """For messages that were sent one after another, and have no broker's time."""
+        """Stamp messages that were sent one after another and have no broker's time."""
         return cls(times, times, np.arange(np.size(times)))
 
     def defaults(self) -> pl.DataFrame:
-        """The columns that `admit` needs."""
+        """Return the columns of defaults that `admit` needs."""
         created, appended = (
             np.rint(np.clip(np.asarray(times, np.float64), 0, 2**42) * 1000).astype(np.int64)
             for times in (self.created, self.appended)

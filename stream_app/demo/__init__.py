@@ -1,1 +1,1 @@
-"""`reputed demo`: a simulated marketplace on the real service."""
+"""This package simulates and draws the marketplace that `reputed demo` shows."""

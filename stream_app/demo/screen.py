@@ -1,4 +1,4 @@
-"""The demo's table."""
+"""This module draws the demo's table of grades, with the latest changes and alerts."""
 
 from rich.console import Group
 from rich.table import Table
@@ -19,7 +19,8 @@ def screen(
     for heading in ("score", "interval", "average", "truth", "ratings", "discounted"):
         table.add_column(heading, justify="right")
     graded = [(grade, service) for service, grade in enumerate(grades) if grade]
-    for grade, service in sorted(graded, key=lambda pair: (-pair[0].grade, -(pair[0].score or 0))):
+    graded.sort(key=lambda pair: (-pair[0].grade, -(pair[0].score or 0)))
+    for grade, service in graded:
         table.add_row(
             NAMES[service],
             Text(f"{grade.grade} {'#' * grade.grade}", _COLOURS[grade.grade]),

@@ -1,4 +1,4 @@
-"""What happens in the demo's marketplace, second by second."""
+"""This module generates the ratings of the demo's marketplace, second by second."""
 
 import time
 from itertools import product
@@ -28,6 +28,8 @@ _ATTACK_SECONDS = 6
 
 
 class Story:
+    """The story is a year of honest ratings, then live ones, and an attack with fake top marks."""
+
     def __init__(self, seed: int) -> None:
         self._market = Marketplace(len(NAMES), seed, verified_share=0.8, popularity_sd=0.4)
         # Sixteen random services may happen to be alike, so these span the range.
@@ -36,7 +38,8 @@ class Story:
         self.target = int(self.quality.argmin())
         """The worst service, which buys top marks."""
         self.fakes = 0
-        self._totals, self._counts = np.zeros(len(NAMES)), np.zeros(len(NAMES))
+        self._totals = np.zeros(len(NAMES))
+        self._counts = np.zeros(len(NAMES))
 
     @property
     def averages(self) -> list[float]:

@@ -1,1 +1,1 @@
-"""Files of events in, tables of results out."""
+"""This package reads files of events and writes tables of results."""

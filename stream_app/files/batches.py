@@ -1,4 +1,4 @@
-"""Define the form in which every file format hands its rows over to be validated."""
+"""This module defines the form in which every file format hands over its rows for validation."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Convert the cells of a CSV or Parquet table to the types of the events' fields."""
+"""This module converts the cells of a CSV or Parquet table to the types of the events' fields."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -74,7 +74,7 @@ def _unconverted(column: Column, cells: pl.Series, typed: pl.Series) -> pl.Serie
 def _fields(
     layout: Layout, table: pl.DataFrame, typed: dict[str, pl.Series], position: int
 ) -> dict[str, Any]:
-    """One row for the model to judge. A cell that did not convert goes as it was written."""
+    """Return one row for the model to validate. A cell that did not convert goes as written."""
     cells = table.row(position, named=True)
     if cells["problem"]:
         raise InvalidEventError(cells["problem"])

@@ -1,4 +1,4 @@
-"""Times as people and spreadsheets write them."""
+"""This module reads dates and times as people and spreadsheets write them."""
 
 import logging
 
@@ -103,11 +103,12 @@ def _is_in_day_range(numbers: pl.Series) -> pl.Series:
 def _with_slashes(
     texts: pl.Series, rows: pl.Series, order: str | None
 ) -> tuple[pl.Series, pl.Series]:
-    """The times, and the texts that could be either of two. `rows` is how many have each text."""
+    """Return the times, and the texts that are ambiguous. `rows` counts each text's uses."""
     if order:
         return _parse(texts, _ORDERS[order]), texts.clear()
     day_first, month_first = (_parse(texts, spellings) for spellings in _ORDERS.values())
-    by_day, by_month = (int(rows.filter(t.is_not_null()).sum()) for t in (day_first, month_first))
+    by_day = int(rows.filter(day_first.is_not_null()).sum())
+    by_month = int(rows.filter(month_first.is_not_null()).sum())
     if by_day != by_month:
         return day_first if by_day > by_month else month_first, texts.clear()
     is_unclear = day_first.ne_missing(month_first)

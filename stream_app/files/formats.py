@@ -1,4 +1,4 @@
-"""Recognise a file's format from its content, and hand it to that format's reader."""
+"""This module recognises a file's format from its content, and calls that format's reader."""
 
 import codecs
 import csv

@@ -1,4 +1,4 @@
-"""Which of a file's columns is which field."""
+"""This module matches a file's column names to the events' fields."""
 
 import re
 from argparse import Namespace
@@ -35,6 +35,8 @@ _USUAL_NAMES = {
 
 @dataclass(frozen=True)
 class FileOptions:
+    """These options from the command line say how to read a file."""
+
     columns: Sequence[str] = ()
     """Fields by position."""
     rename: dict[str, str] = field(default_factory=dict)
@@ -68,7 +70,7 @@ def check_options(layout: Layout, options: FileOptions) -> None:
 
 
 def candidates(names: Sequence[str], layout: Layout, options: FileOptions) -> dict[str, list[int]]:
-    """For each field, the positions of the columns with the best claim to it."""
+    """Return, for each field, the positions of the columns whose names match it best."""
     plain = [_plain(name) for name in names]
     renamed = {_plain(name): to for name, to in options.rename.items()}
     free = [name if name not in renamed else None for name in plain]

@@ -1,4 +1,4 @@
-"""The evaluation as one HTML file that needs no network."""
+"""This module renders an evaluation as one HTML file that needs no network."""
 
 import base64
 import io

@@ -1,4 +1,4 @@
-"""Read JSON Lines and JSON arrays with the decoder that reads Kafka's messages.
+"""This module reads JSON Lines and JSON arrays with the decoder that reads Kafka's messages.
 
 A value means here what it means in a message. A file may also use other names for its keys and
 other spellings for its dates. Both are settled from the whole file before any of it is decoded.

@@ -1,4 +1,4 @@
-"""Results on standard output, as a table, CSV or JSON."""
+"""This module writes results to standard output as a table, CSV or JSON."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""A file of events, validated by the same rules as the stream."""
+"""This module reads a file of events, and validates them by the same rules as the stream."""
 
 import contextlib
 import logging
@@ -132,7 +132,7 @@ def _admit(
 
 
 def _overruling(events: pl.DataFrame, ahead: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    """An undated row that follows one dated `ahead` of now is no history, and replaces it."""
+    """Let an undated row replace an earlier row that is dated in the future, one of `ahead`."""
     key = ["category", *layout.key]
     firsts = ahead.group_by(key).agg(first=pl.col(OFFSET).min())
     follows = (pl.col("time") == UNKNOWN) & (pl.col(OFFSET) > pl.col("first"))
@@ -141,7 +141,7 @@ def _overruling(events: pl.DataFrame, ahead: pl.DataFrame, layout: Layout) -> pl
 
 
 def _warn_of_lookalikes(path: Path, events: pl.DataFrame) -> None:
-    """Some ids differ by letter case alone, so all are exact. But a typed name may be a slip."""
+    """Warn of ids that differ only in case or spacing, since one may be a typing mistake."""
     for name in {"category", "service_id"}.intersection(events.columns):
         ids = events.select(pl.col(name).drop_nulls().unique().sort())
         plain = pl.col(name).str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .\t")

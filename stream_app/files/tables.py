@@ -1,4 +1,4 @@
-"""Read CSV, TSV or Parquet into a table whose columns are named for the events' fields.
+"""This module reads CSV, TSV or Parquet into a table whose columns are named for the fields.
 
 The table has two more columns: `line`, and `problem` for a row that could not be split.
 """
@@ -27,6 +27,8 @@ _REPEATED = {"category", "service_id"}
 
 
 class _Start(NamedTuple):
+    """This is a row that may be the file's header, as one of the separators splits it."""
+
     separator: str
     cells: list[str]
     lines_before: int
@@ -95,7 +97,7 @@ def read_delimited(content: bytes, layout: Layout, options: FileOptions) -> pl.D
 
 
 def _find_start(head: str, layout: Layout, options: FileOptions) -> _Start:
-    """The header, or with --columns the first full row. Titles and blank lines come before it."""
+    """Find the header or, with --columns, the first full row, below any titles and blank lines."""
     starts = []
     csv.field_size_limit(_HEAD_BYTES)
     for separator in _SEPARATORS:
@@ -105,7 +107,7 @@ def _find_start(head: str, layout: Layout, options: FileOptions) -> _Start:
             starts.append(_Start(separator, [c.strip() for c in cells], before, reader.line_num))
             before = reader.line_num
 
-    def promise(start: _Start) -> tuple[float, ...]:
+    def likelihood(start: _Start) -> tuple[float, ...]:
         filled = sum(map(bool, start.cells))
         if options.columns:
             enough = len(start.cells) >= len(options.columns) and filled >= len(required(layout))
@@ -113,7 +115,7 @@ def _find_start(head: str, layout: Layout, options: FileOptions) -> _Start:
         named = len(candidates(start.cells, layout, options).keys() & required(layout))
         return named, filled > 1, start.separator != " ", -start.lines_before, filled
 
-    return max(starts, key=promise)
+    return max(starts, key=likelihood)
 
 
 def _is_header(

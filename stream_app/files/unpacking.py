@@ -1,4 +1,4 @@
-"""Read a file into memory, unless it unpacks to more than any real file of its size does."""
+"""This module reads a file into memory, and refuses one that would unpack to far too much."""
 
 import gzip
 import io
@@ -9,21 +9,24 @@ import psutil
 from reputed.errors import ReputedError
 
 # Real ratings shrink to between a third and a fortieth, and to several bytes a row.
-_MOST_RATIO, _ALWAYS_BYTES = 100, 32 << 20
-_MOST_ROWS_A_BYTE, _ALWAYS_ROWS = 1, 1_000_000
-# What can end a row.
+_MOST_RATIO = 100
+_ALWAYS_BYTES = 32 << 20
+_MOST_ROWS_A_BYTE = 1
+_ALWAYS_ROWS = 1_000_000
+# Any of these bytes may end a row, so the commonest one bounds the number of rows.
 _ROW_ENDS = b"\n\r}"
 _STEP_BYTES = 4 << 20
 
 
 def read_unpacked(path: Path) -> tuple[bytes, int]:
-    """The content, and the size that it was stored in."""
+    """Return the unpacked content, and the file's size on disk."""
     if path.is_file():
         _check_memory(path.stat().st_size)
     stored = path.read_bytes()
     if not stored.startswith(b"\x1f\x8b"):
         return stored, len(stored)
-    source, content = io.BytesIO(stored), io.BytesIO()
+    source = io.BytesIO(stored)
+    content = io.BytesIO()
     ends = dict.fromkeys(_ROW_ENDS, 0)
     with gzip.open(source) as unpacked:
         while content.write(step := unpacked.read(_STEP_BYTES)):
@@ -43,5 +46,6 @@ def check_size(unpacked: int, rows: int, packed: int) -> None:
 
 
 def _check_memory(size: int) -> None:
-    if size > (most := psutil.virtual_memory().total // 4):
+    most = psutil.virtual_memory().total // 4
+    if size > most:
         raise ReputedError(f"it holds over {most >> 20:,} MiB, a quarter of the memory. Split it")

@@ -1,1 +1,1 @@
-"""Topics, bulk sending, and the driver that hands Faust whole fetches."""
+"""This package manages the topics, sends in bulk, and passes whole fetches to Faust."""

@@ -1,4 +1,4 @@
-"""Copy a topic into one of ours. An offset is committed only once Kafka has the copies."""
+"""This module copies a company's own topic into an input topic."""
 
 import contextlib
 import logging
@@ -21,8 +21,16 @@ _RECORDS = 20_000
 
 
 class Bridge:
+    """The bridge reshapes each record of a topic and sends it to its category's home partition.
+
+    It commits an offset only once Kafka has the copies.
+    """
+
     def __init__(self, settings: Settings, source: str, kind: str, renamer: Renamer) -> None:
-        self._settings, self._source, self._kind, self._renamer = settings, source, kind, renamer
+        self._settings = settings
+        self._source = source
+        self._kind = kind
+        self._renamer = renamer
         self.copied = 0
         self._homes = read_topology(settings).partitions
         # Some brokers create a topic that is merely asked for by name.
@@ -47,10 +55,7 @@ class Bridge:
                 while ends is None or await _is_short_of(consumer, ends):
                     fetched = await consumer.getmany(timeout_ms=200, max_records=_RECORDS)
                     await self._copy(fetched, outbox)
-                    # After a rebalance the new owner copies them again, which changes nothing.
-                    with contextlib.suppress(CommitFailedError, IllegalStateError):
-                        if fetched:
-                            await consumer.commit({p: r[-1].offset + 1 for p, r in fetched.items()})
+                    await _commit(consumer, fetched)
         except KafkaError as error:
             raise UnavailableError(f"Kafka at {self._settings.kafka} failed: {error}") from None
 
@@ -69,14 +74,24 @@ class Bridge:
         self.copied += sum(map(len, homes.values()))
 
     async def _report_losses(self, consumer: Any) -> None:
-        for place, first in (await consumer.beginning_offsets(list(consumer.assignment()))).items():
-            if (done := await consumer.committed(place)) is not None and done < first:
+        firsts = await consumer.beginning_offsets(list(consumer.assignment()))
+        for place, first in firsts.items():
+            done = await consumer.committed(place)
+            if done is not None and done < first:
                 lost = f"offsets {done} to {first - 1} of {place.topic}:{place.partition}"
                 log.error("Kafka deleted %s before they were copied. Send them anew.", lost)
 
 
+async def _commit(consumer: Any, fetched: dict[TopicPartition, list[Any]]) -> None:
+    offsets = {place: records[-1].offset + 1 for place, records in fetched.items()}
+    if offsets:
+        # After a rebalance the new owner copies them again, which changes nothing.
+        with contextlib.suppress(CommitFailedError, IllegalStateError):
+            await consumer.commit(offsets)
+
+
 async def _cut_short(message: bytes) -> bytes:
-    """What is left is no JSON, so a worker makes it a dead letter and the bridge goes on."""
+    """Truncate a message, so that a worker makes it a dead letter and the bridge can go on."""
     log.error("A message of %d bytes is over the broker's limit, and is refused", len(message))
     return message[: len(message) // 8]
 

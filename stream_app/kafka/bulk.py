@@ -1,4 +1,4 @@
-"""Send many events straight to their home partitions."""
+"""This module sends many events straight to their categories' home partitions."""
 
 from collections.abc import Callable
 

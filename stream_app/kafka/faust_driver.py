@@ -1,4 +1,4 @@
-"""A Faust app whose agents get whole fetches, and whose positions are ours.
+"""This module adapts Faust to deliver whole fetches, from offsets that the worker chooses.
 
 Faust spends several tasks and a lock on each message, so here one message stands for one
 partition's whole fetch. Every use of a private part of Faust or aiokafka is in this module.
@@ -38,7 +38,9 @@ Ends = Mapping[tuple[str, int], tuple[int, int]]
 _FETCH_BYTES = 4 * 1024 * 1024
 # A broker holds an empty fetch this long, and partitions left out of it wait as well. So it is
 # short while events flow, and long after some quiet seconds.
-_BUSY_WAIT_MILLISECONDS, _IDLE_WAIT_MILLISECONDS, _QUIET_SECONDS = 30, 400, 3
+_BUSY_WAIT_MILLISECONDS = 30
+_IDLE_WAIT_MILLISECONDS = 400
+_QUIET_SECONDS = 3
 SESSION_SECONDS = 10
 # A batch has a fixed cost of a few milliseconds, so a trickle is gathered for a moment first.
 _SMALL_FETCH = 2_000
@@ -47,7 +49,7 @@ _GATHER_SECONDS = 0.03
 
 @dataclass
 class Fetch:
-    """What one partition has from the offset `start` on."""
+    """A fetch holds the records that Kafka returned for one partition, from the offset `start`."""
 
     topic: str
     partition: int
@@ -59,7 +61,7 @@ class Fetch:
 
 
 class _Fetched:
-    """In place of aiokafka's `MemoryRecords`, which hides the bytes."""
+    """This replaces aiokafka's `MemoryRecords`, which hides the fetched bytes."""
 
     def __init__(self, content: bytes) -> None:
         self.content = content
@@ -72,8 +74,11 @@ class _Fetched:
 
 
 class _WholeFetch:
-    """In place of aiokafka's `PartitionRecords`. It gives one `Fetch`, even when only aborted
-    records were read. That is made on the consumer's thread, while the agents apply the last."""
+    """This replaces aiokafka's `PartitionRecords`, and yields one `Fetch` instead of records.
+
+    It does so even when only aborted records were read. The fetch is unpacked on the consumer's
+    thread, while the agents apply the previous one.
+    """
 
     def __init__(self, place: TP, fetched: _Fetched, aborted: Any, start: int, *_: object) -> None:
         records = unpack(fetched.content, start, aborted or ())
@@ -89,6 +94,8 @@ class _WholeFetch:
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
+    """This thread runs aiokafka's consumer, and seeks to the worker's own positions."""
+
     def _create_worker_consumer(self, transport: Any) -> Any:
         app: Any = self.app
         return aiokafka.AIOKafkaConsumer(
@@ -117,7 +124,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
     async def _seek_to_applied(self) -> None:
         app: Any = self.app
-        consumer, positions = self._ensure_consumer(), app.positions()
+        consumer = self._ensure_consumer()
+        positions = app.positions()
         for place in consumer.assignment():
             if place in positions:
                 consumer.seek(place, positions[place])
@@ -137,7 +145,9 @@ class _Thread(driver.AIOKafkaConsumerThread):
         """Seconds since the stalest of our partitions last got an answer to a fetch."""
         consumer = self._ensure_consumer()
         polled = [consumer.last_poll_timestamp(place) for place in consumer.assignment()]
-        return float(time.time() - min(filter(None, polled), default=time.time() * 1000) / 1000)
+        now = time.time()
+        oldest_milliseconds = min(filter(None, polled), default=now * 1000)
+        return float(now - oldest_milliseconds / 1000)
 
     async def ends(self) -> Ends:
         consumer = self._ensure_consumer()
@@ -147,8 +157,11 @@ class _Thread(driver.AIOKafkaConsumerThread):
         }
 
     async def report(self, positions: Positions, note: str) -> bool:
-        """When aiokafka's own commit meets a rebalance, it starts another, so that workers which
-        commit every second can keep each other from ever settling."""
+        """Commit offsets with a request of our own, and say whether it worked.
+
+        When aiokafka's commit meets a rebalance, it starts another. Workers that commit every
+        second could then keep the group from ever settling.
+        """
         consumer = self._ensure_consumer()
         group = consumer._coordinator
         held = [
@@ -169,7 +182,10 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
 
 class _Consumer(driver.Consumer):
-    _trickling, _fetched_at = False, 0.0
+    """This consumer wraps each fetch as a Faust message, and adapts its waits to the traffic."""
+
+    _trickling = False
+    _fetched_at = 0.0
 
     def _new_consumer_thread(self) -> _Thread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)
@@ -214,10 +230,14 @@ class _Consumer(driver.Consumer):
 
 
 class _Transport(driver.Transport):
+    """This transport makes Faust use `_Consumer`."""
+
     Consumer = _Consumer
 
 
 class _PassThrough(faust.Schema):  # type: ignore[type-arg]
+    """This schema hands a message's value to the agent without decoding it."""
+
     def loads_key(self, app: Any, message: Any, **_: Any) -> None:
         return None
 
@@ -226,19 +246,25 @@ class _PassThrough(faust.Schema):  # type: ignore[type-arg]
 
 
 class _ConsumerOnly(BootStrategy):
+    """This boot strategy starts Faust without its producer and its web server."""
+
     enable_kafka_producer = False
     enable_web = False
 
 
 class FetchApp(faust.App):
+    """This Faust app gives its agents a `Fetch` at a time, and leaves the offsets to its owner."""
+
     BootStrategy = _ConsumerOnly
 
     def __init__(self, settings: Settings, positions: Callable[[], Positions]) -> None:
         """A partition that `positions` leaves out is paused until the next `seek`."""
-        fetcher.MemoryRecords, fetcher.PartitionRecords = _Fetched, _WholeFetch
-        # Faust narrates its services' lives under the name of the module that defines them.
+        fetcher.MemoryRecords = _Fetched
+        fetcher.PartitionRecords = _WholeFetch
+        # Faust logs each start and stop of a service under the module that defines the service.
         logging.getLogger(__name__).setLevel(logging.ERROR)
-        self.kafka_options, self.positions = settings.kafka_options(asynchronous=True), positions
+        self.kafka_options = settings.kafka_options(asynchronous=True)
+        self.positions = positions
         super().__init__(
             settings.namespace,
             broker=[f"kafka://{broker}" for broker in settings.kafka.split(",")],
@@ -282,12 +308,14 @@ class FetchApp(faust.App):
         return float(await self._consumer_thread.call_thread(self._consumer_thread.silence))
 
     async def ends(self) -> Ends:
-        """As of each partition's last fetch."""
+        """Return where each partition ended at its last fetch."""
         return dict(await self._consumer_thread.call_thread(self._consumer_thread.ends))
 
     async def report(self, positions: Positions, note: str) -> bool:
         """Commit offsets for lag monitors, with a note for senders, and say whether it worked.
-        Nobody resumes from them."""
+
+        Nobody resumes from these offsets.
+        """
         return bool(
             await self._consumer_thread.call_thread(self._consumer_thread.report, positions, note)
         )

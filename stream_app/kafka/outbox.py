@@ -1,4 +1,4 @@
-"""Send messages in whole batches, and learn when Kafka has them."""
+"""This module sends messages in whole batches, and confirms that Kafka has them."""
 
 import asyncio
 import time
@@ -25,7 +25,7 @@ TooLarge = Callable[[bytes], Awaitable[bytes | None]]
 
 
 class _Route(NamedTuple):
-    """Where some messages go, and how."""
+    """A route says where messages go, with which header, and what to do if one is too large."""
 
     topic: str
     partition: int
@@ -34,11 +34,16 @@ class _Route(NamedTuple):
 
 
 class Outbox:
-    """A producer that splits a batch which the broker finds too large. It may send one twice."""
+    """The outbox is a producer that splits any batch which the broker finds too large.
+
+    It may send a message twice.
+    """
 
     def __init__(self, settings: Settings, compress: bool, patience: int = 120) -> None:
         """Output topics go uncompressed, so that a reader needs no codec."""
-        self._settings, self._patience, self._batch_bytes = settings, patience, _BATCH_BYTES
+        self._settings = settings
+        self._patience = patience
+        self._batch_bytes = _BATCH_BYTES
         codec = settings.kafka_compression
         # Not idempotent, or one refused batch would have all later ones refused.
         self._producer = AIOKafkaProducer(
@@ -55,7 +60,9 @@ class Outbox:
             await self._producer.start()
         except (KafkaError, asyncio.CancelledError) as error:
             await self._producer.stop()
-            raise self._failure(error) if isinstance(error, KafkaError) else error from None
+            if isinstance(error, KafkaError):
+                raise self._failure(error) from None
+            raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -109,12 +116,15 @@ class Outbox:
     async def confirm(self) -> None:
         """Return once every replica in sync has all that was sent before this call."""
         waiting = list(self._unconfirmed)
-        if waiting and (await asyncio.wait(waiting, timeout=self._patience))[1]:
-            raise self._failure(f"no answer in {self._patience} s")
+        if waiting:
+            _, unanswered = await asyncio.wait(waiting, timeout=self._patience)
+            if unanswered:
+                raise self._failure(f"no answer in {self._patience} s")
         self._forget_confirmed()
 
     async def _submit(self, messages: Sequence[bytes | None], route: _Route) -> Any:
-        now, headers = int(time.time() * 1000), [(route.header, b"")] if route.header else []
+        now = int(time.time() * 1000)
+        headers = [(route.header, b"")] if route.header else []
         batch = self._producer.create_batch()
         for message in messages:
             batch.append(key=None, value=message, timestamp=now, headers=headers)
@@ -128,7 +138,8 @@ class Outbox:
         try:
             await sent
         except (MessageSizeTooLargeError, RecordListTooLargeError):
-            size, half = sum(len(message or b"") for message in messages), len(messages) // 2
+            size = sum(len(message or b"") for message in messages)
+            half = len(messages) // 2
             if half:
                 self._batch_bytes = min(self._batch_bytes, size)
                 parts = [messages[:half], messages[half:]]

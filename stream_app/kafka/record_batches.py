@@ -1,4 +1,4 @@
-"""Kafka's record batches, from the bytes of a fetch to arrays, with no object for each record.
+"""This module unpacks the bytes of a Kafka fetch into arrays, with no object for each record.
 
 The format is version 2, as in the section "Message Format" of Kafka's documentation.
 """
@@ -19,22 +19,33 @@ COPY_HEADER = "reputed-copy"
 """Marks the copies of an event that concerns every category, which are not copied again."""
 
 # However well it was compressed, a fetch ends once it has unpacked to this, or has so many records.
-_FETCH_BYTES, _FETCH_RECORDS = 30 << 20, 200_000
+_FETCH_BYTES = 30 << 20
+_FETCH_RECORDS = 200_000
 _BATCH_BYTES = 256 << 20
 # Base offset, length, version, checksum, attributes, last offset delta, first and last timestamp,
 # producer, count of records.
 _HEADER = struct.Struct(">qi4xbIhiqqq6xi")
-_LENGTH_END, _CHECKSUM_END, _SMALLEST_RECORD = 12, 21, 7
-_CODEC, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 7, 8, 16, 32
-_GZIP, _SNAPPY, _LZ4, _ZSTD = 1, 2, 3, 4
+_LENGTH_END = 12
+_CHECKSUM_END = 21
+_SMALLEST_RECORD = 7
+# These are masks for a batch's attributes.
+_CODEC = 7
+_APPEND_TIME = 8
+_TRANSACTIONAL = 16
+_CONTROL = 32
+_GZIP = 1
+_SNAPPY = 2
+_LZ4 = 3
+_ZSTD = 4
 _STREAMS = {_GZIP: cramjam.gzip, _LZ4: cramjam.lz4, _ZSTD: cramjam.zstd}
-_XERIAL, _XERIAL_HEADER = b"\x82SNAPPY\x00", 16
+_XERIAL = b"\x82SNAPPY\x00"
+_XERIAL_HEADER = 16
 _COPY = np.frombuffer(COPY_HEADER.encode(), np.uint8)
 
 
 @dataclass(frozen=True)
 class RecordBatches:
-    """The committed records of one partition up to the offset `end`. They may have gaps."""
+    """This holds one partition's committed records below `end`. Their offsets may have gaps."""
 
     end: int
     offsets: Ints
@@ -50,12 +61,18 @@ def has_batch(fetched: bytes) -> bool:
 
 
 def unpack(fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]) -> RecordBatches:
-    """From the offset `start` on. `aborted` has each such transaction's producer and offset."""
-    waiting, aborting = sorted(aborted, key=lambda pair: -pair[1]), set()
+    """Unpack from the offset `start` on.
+
+    `aborted` has the producer and the first offset of each aborted transaction.
+    """
+    waiting = sorted(aborted, key=lambda pair: -pair[1])
+    aborting = set()
     buffer = np.empty(_FETCH_BYTES, np.uint8)
     room = buffer.data
     rows: list[tuple[int, ...]] = []
-    size, total, end = 0, 0, start
+    size = 0
+    total = 0
+    end = start
     for batch, header in _batches(memoryview(fetched)):
         base, _, _, checksum, flags, last, first_time, last_time, producer, count = header
         if google_crc32c.value(batch[_CHECKSUM_END:].tobytes()) != checksum:
@@ -69,13 +86,15 @@ def unpack(fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]) -> Re
             if rows and (length is None or total > _FETCH_RECORDS):
                 break
             if length is None:
-                room = (buffer := np.empty(_BATCH_BYTES, np.uint8)).data
+                buffer = np.empty(_BATCH_BYTES, np.uint8)
+                room = buffer.data
                 length = _decompress(flags & _CODEC, batch[_HEADER.size :], room) or 0
             count = max(1, min(count, length // _SMALLEST_RECORD))
             # A broker that stamps a batch writes its last timestamp, and leaves the producer's.
             appended = last_time if flags & _APPEND_TIME else -1
             rows.append((size, size + length, count, base, first_time, appended))
-            size, total = size + length, total + count
+            size += length
+            total += count
         end = max(end, base + last + 1)
     columns = np.empty((6, total), np.int64)
     found = _read_records(buffer, np.array(rows, np.int64).reshape(-1, 6), start, columns)
@@ -86,20 +105,21 @@ def unpack(fetched: bytes, start: int, aborted: Iterable[tuple[int, int]]) -> Re
 
 
 def _batches(fetched: memoryview) -> Iterator[tuple[memoryview, tuple[int, ...]]]:
-    """A fetch may end partway through a batch."""
+    """Yield each complete batch with its header. A fetch may end partway through one."""
     at = 0
     while at + _HEADER.size <= len(fetched):
         header = _HEADER.unpack_from(fetched, at)
         if header[2] != 2:
             raise ReputedError("A topic has records in a format from before Kafka 0.11.")
-        if (end := at + _LENGTH_END + header[1]) > len(fetched):
+        end = at + _LENGTH_END + header[1]
+        if end > len(fetched):
             return
         yield fetched[at:end], header
         at = end
 
 
 def _decompress(codec: int, payload: memoryview, room: memoryview) -> int | None:
-    """The size, or None if it does not fit or is damaged."""
+    """Unpack into `room`, and return the size, or None if it does not fit or is damaged."""
     try:
         if codec == _SNAPPY:
             return _snappy(payload, room)
@@ -115,7 +135,8 @@ def _snappy(payload: memoryview, room: memoryview) -> int:
     """Java writes a stream of blocks, and librdkafka one bare block."""
     if payload[: len(_XERIAL)] != _XERIAL:
         return int(cramjam.snappy.decompress_raw_into(payload, room))
-    at, size = _XERIAL_HEADER, 0
+    at = _XERIAL_HEADER
+    size = 0
     while at < len(payload):
         end = at + 4 + int.from_bytes(payload[at : at + 4])
         size += cramjam.snappy.decompress_raw_into(payload[at + 4 : end], room[size:])
@@ -125,19 +146,21 @@ def _snappy(payload: memoryview, room: memoryview) -> int:
 
 @bare_kernel
 def _varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    """The value, and the position after it: past `end` if it is not all there."""
-    value, shift = np.uint64(0), np.uint64(0)
+    """Return a varint's value and the position after it, which is past `end` if it is cut off."""
+    value = np.uint64(0)
+    shift = np.uint64(0)
     while 0 <= at < end and shift < 64:
         value |= np.uint64(data[at] & 0x7F) << shift
         if data[at] < 0x80:
             return int(np.int64(value >> np.uint64(1)) ^ -np.int64(value & np.uint64(1))), at + 1
-        at, shift = at + 1, shift + np.uint64(7)
+        at += 1
+        shift += np.uint64(7)
     return 0, end + 1
 
 
 @bare_kernel
 def _sized(data: Bytes, at: int, end: int) -> tuple[int, int, int]:
-    """Where some bytes start, their length, and the position after them."""
+    """Return a length-prefixed value's start, its length, and the position after it."""
     length, start = _varint(data, at, end)
     return start, max(length, NULL), start + min(max(length, 0), end + 1)
 
@@ -154,24 +177,30 @@ def _has_copy_header(data: Bytes, at: int, end: int) -> bool:
 
 @bare_kernel
 def _read_records(data: Bytes, batches: Ints, first: int, out: Ints) -> int:
+    """Fill a column of `out` for each record from the offset `first` on, and return how many."""
     found = 0
     for batch in range(len(batches)):
-        at, batch_end, base = batches[batch, 0], batches[batch, 1], batches[batch, 3]
+        at = batches[batch, 0]
+        batch_end = batches[batch, 1]
+        base = batches[batch, 3]
         offset = base - 1
         for _ in range(batches[batch, 2]):
             record, _, at = _sized(data, at, batch_end)
             end = min(at, batch_end)
             delay, next_at = _varint(data, record + 1, end)
             delta, next_at = _varint(data, next_at, end)
-            start, length, next_at = _sized(data, _sized(data, next_at, end)[2], end)
+            after_key = _sized(data, next_at, end)[2]
+            start, length, next_at = _sized(data, after_key, end)
             is_damaged = next_at > end or at > batch_end
             offset = max(offset + 1, first) if is_damaged else base + delta
             if offset >= first:
+                created = batches[batch, 4] + delay
                 out[0, found] = offset
-                out[1, found] = created = batches[batch, 4] + delay
+                out[1, found] = created
                 out[2, found] = created if batches[batch, 5] < 0 else batches[batch, 5]
                 out[3, found] = _has_copy_header(data, next_at, end)
-                out[4, found], out[5, found] = start, UNREADABLE if is_damaged else length
+                out[4, found] = start
+                out[5, found] = UNREADABLE if is_damaged else length
                 found += 1
             if is_damaged:
                 break

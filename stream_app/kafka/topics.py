@@ -1,4 +1,4 @@
-"""Create and check the topics."""
+"""This module creates the topics, checks their settings, and reads their offsets."""
 
 import contextlib
 import logging
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Topology:
-    """Which input topics these are, and how many partitions they have."""
+    """A topology identifies the input topics, and says how many partitions they have."""
 
     partitions: int
     """In a worker, those that are homes to categories. Any added later only forward."""
@@ -53,7 +53,7 @@ class Topology:
 
 
 class Extent(NamedTuple):
-    """What Kafka still has of a partition, up to its first open transaction."""
+    """An extent is the range of offsets that a partition has, up to its first open transaction."""
 
     first: int
     end: int
@@ -143,13 +143,13 @@ def check_unchanged(settings: Settings, topology: Topology) -> None:
 
 
 def scales_note(settings: Settings) -> str:
-    """What workers commit beside their offsets, so that a sender needs only Kafka to learn it."""
+    """Return the note that workers commit with their offsets, to tell senders their scales."""
     note = Scales(scale=settings.scale, scales=settings.scales).model_dump_json()
     return note if len(note.encode()) <= _NOTE_BYTES else ""
 
 
 def workers_scales(settings: Settings) -> Scales | None:
-    """As noted beside their offsets. None if no worker has run, or the group cannot be asked."""
+    """Read the scales from the workers' note. Return None if there is none to be had."""
     with admin_client(settings) as admin, contextlib.suppress(KafkaError):
         for _, committed in sorted(_group_offsets(admin, settings).items()):
             with contextlib.suppress(ValidationError):
@@ -158,7 +158,7 @@ def workers_scales(settings: Settings) -> Scales | None:
 
 
 def extents(settings: Settings, partitions: list[int]) -> dict[tuple[str, int], Extent]:
-    """By kind of input and partition."""
+    """Return the extents by kind of input and partition."""
     places = {
         (kind, partition): TopicPartition(settings.names.topic(kind), partition)
         for kind in INPUTS
@@ -200,11 +200,14 @@ def _topology(admin: KafkaAdminClient, settings: Settings) -> Topology:
 
 
 def _secure(admin: KafkaAdminClient, settings: Settings) -> list[str]:
-    """Refuse compacted input topics, and have the broker stamp their records. Return those that
-    the ACLs keep us from making sure of."""
+    """Refuse compacted input topics, and have the broker stamp their records.
+
+    Return the topics whose settings the ACLs keep us from reading or changing.
+    """
     topics = [settings.names.topic(kind) for kind in INPUTS]
     resources = [ConfigResource(ConfigResourceType.TOPIC, topic) for topic in topics]
-    described, unsafe = admin.describe_configs(resources, config_filter="all")["topic"], []
+    described = admin.describe_configs(resources, config_filter="all")["topic"]
+    unsafe = []
     for topic in topics:
         configs = {name: config["value"] for name, config in described[topic].items()}
         if "compact" in configs.get("cleanup.policy", ""):

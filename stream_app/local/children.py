@@ -1,4 +1,4 @@
-"""The programs that `up` runs, and stopping those that it left behind when it was killed."""
+"""This module runs the programs that `up` needs, and stops any that a killed `up` left behind."""
 
 import contextlib
 import fcntl
@@ -24,7 +24,7 @@ _PROCESSES = "processes"
 
 @dataclass
 class Child:
-    """A program that we run, with its output in a log file."""
+    """A child is a program that we start and stop, with its output in a log file."""
 
     name: str
     command: list[str]
@@ -55,13 +55,15 @@ class Child:
         _note(self.log.parent, self._process.pid)
 
     def wait_until_ready(self) -> None:
-        """For as long as it computes, since compiling takes minutes on a busy machine."""
-        used, deadline = 0.0, time.monotonic() + _START_SECONDS
+        """Wait for as long as the program is busy, since compiling can take minutes."""
+        used = 0.0
+        deadline = time.monotonic() + _START_SECONDS
         with progress(f"Starting {self.name}"):
             while self.ready_mark not in self.log.read_text(errors="replace"):
                 self.check()
                 if time.monotonic() > deadline:
-                    before, used = used, self._processor_seconds()
+                    before = used
+                    used = self._processor_seconds()
                     if used - before < _BUSY_SHARE * _START_SECONDS:
                         raise ReputedError(f"Gave up waiting for {self.name}. See {self.log}.")
                     deadline = time.monotonic() + _START_SECONDS
@@ -92,7 +94,7 @@ class Child:
 
 @contextlib.contextmanager
 def occupy(directory: Path) -> Iterator[None]:
-    """Have the directory to ourselves, with nothing running in it."""
+    """Lock the directory, and stop whatever an earlier run left running in it."""
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (directory / "lock").open("w") as lock:
         try:
@@ -114,7 +116,8 @@ def stop_all(directory: Path) -> bool:
     """Stop `up` and all that it started in the directory. Say whether anything was running."""
     running = _running(directory)
     # Given time, `up` stops the others itself.
-    _stop_in_turn(running[:1] if _is_locked(directory) else [], 4 * _STOP_SECONDS)
+    if _is_locked(directory):
+        _stop_in_turn(running[:1], 4 * _STOP_SECONDS)
     _stop_in_turn(running[::-1], _STOP_SECONDS)
     if _is_locked(directory):
         raise ReputedError(f"Processes that an earlier release started still use {directory}.")
@@ -136,8 +139,10 @@ def _note(directory: Path, pid: int) -> None:
 
 
 def _running(directory: Path) -> list[psutil.Process]:
-    path, found = directory / _PROCESSES, []
-    for line in path.read_text().splitlines() if path.exists() else ():
+    path = directory / _PROCESSES
+    lines = path.read_text().splitlines() if path.exists() else []
+    found = []
+    for line in lines:
         pid, started = line.split()
         with contextlib.suppress(psutil.Error):
             # The id may be another program's by now.

@@ -1,6 +1,6 @@
-"""Fetch Kafka from Maven Central, and Java and Redis from conda-forge, into the user's cache.
+"""This module downloads Kafka from Maven Central, and Java and Redis from conda-forge.
 
-Once they are there, nothing touches the network.
+They go into the user's cache. Once they are there, nothing touches the network.
 """
 
 import asyncio
@@ -29,6 +29,8 @@ _COMPLETE = ".complete"
 
 @dataclass(frozen=True)
 class Programs:
+    """This says where Java, Redis and Kafka's jars are installed."""
+
     java: Path
     redis_server: Path
     classpath: str
@@ -46,15 +48,18 @@ def install_programs(pins: str | None = None) -> Programs:
 
 
 def install_package(spec: str) -> Path:
-    """The `bin` folder of one more package from conda-forge."""
+    """Install one more package from conda-forge, and return its `bin` folder."""
     cache = platformdirs.user_cache_path("reputed", ensure_exists=True)
     with (cache / "install.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        return _once(cache, spec.split()[0], spec, lambda at: _fetch_packages(at, [spec])) / "bin"
+        prefix = _once(cache, spec.split()[0], spec, partial(_fetch_packages, packages=[spec]))
+    return prefix / "bin"
 
 
 def _once(cache: Path, what: str, recipe: str, fetch: Callable[[Path], None]) -> Path:
-    folder = cache / f"{what.split()[0].lower()}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
+    name = what.split()[0].lower()
+    digest = hashlib.sha256(recipe.encode()).hexdigest()[:8]
+    folder = cache / f"{name}-{digest}"
     if not (folder / _COMPLETE).exists():
         log.warning("Downloading %s into %s, this once", what, folder)
         shutil.rmtree(folder, ignore_errors=True)

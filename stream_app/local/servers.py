@@ -1,4 +1,4 @@
-"""Start and stop one Kafka node and one Redis, with their data in a directory."""
+"""This module starts and stops one Kafka node and one Redis, with their data in a directory."""
 
 import base64
 import contextlib
@@ -33,6 +33,8 @@ def free_port(wanted: int = 0) -> int:
 
 @dataclass(frozen=True)
 class Servers:
+    """This holds the addresses and the processes of a running Kafka and Redis."""
+
     kafka_address: str
     redis_url: str
     kafka: Child
@@ -43,7 +45,8 @@ class Servers:
 def local_servers(directory: Path, kafka_port: int = 0, redis_port: int = 0) -> Iterator[Servers]:
     directory = directory.resolve()
     with contextlib.ExitStack() as stack:
-        kafka_port, redis_port = free_port(kafka_port), free_port(redis_port)
+        kafka_port = free_port(kafka_port)
+        redis_port = free_port(redis_port)
         children = kafka_node(directory, kafka_port), redis_server(directory, redis_port)
         for child in children:
             stack.callback(child.stop)
@@ -72,7 +75,8 @@ def kafka_node(
 ) -> Child:
     programs = programs or install_programs()
     directory.mkdir(parents=True, exist_ok=True)
-    data, controller = directory / "kafka", f"{LOOPBACK}:{free_port()}"
+    data = directory / "kafka"
+    controller = f"{LOOPBACK}:{free_port()}"
     properties = {
         "process.roles": "broker,controller",
         "node.id": 1,

@@ -1,4 +1,4 @@
-"""The whole service on one machine: the servers, their topics, a worker and the API."""
+"""This module runs the whole service on one machine: the servers, a worker and the API."""
 
 import contextlib
 import os
@@ -23,10 +23,12 @@ _REPUTED = [sys.executable, "-P", "-m", "stream_app"]
 
 @dataclass(frozen=True)
 class Stack:
+    """A stack holds the running processes, and the settings that connect to them."""
+
     settings: Settings
     children: list[Child]
     url: str | None
-    """Of the API."""
+    """The address of the API, or None if only the servers run."""
 
     def check(self) -> None:
         for child in self.children:
