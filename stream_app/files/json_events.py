@@ -137,8 +137,9 @@ def _value_under(messages: Messages, row: int, key: str) -> object:
     return None
 
 
-def _those_of(values: list[object], kind: type) -> pl.Series:
-    return pl.Series([value if isinstance(value, kind) else None for value in values], dtype=kind)
+def _those_of(values: list[object], kind: type[float] | type[str]) -> pl.Series:
+    kept = [value if isinstance(value, kind) else None for value in values]
+    return pl.Series(kept, dtype=pl.Float64 if kind is float else pl.String)
 
 
 def _is_iso(text: str) -> bool:
