@@ -23,4 +23,7 @@ def site(servers, tmp_path_factory):
                 return found.json().get("explanation", {}).get("reviews") and found.json()["trend"]
 
             eventually(lambda: bool(details() and client.get("/v1/alerts").json()))
+            # The catalog is a topic of its own, so the name may come after the grades.
+            named = {"category": "shops", "service": "shop-7"}
+            eventually(lambda: bool(client.get("/v1/service", params=named).json().get("name")))
             yield client

@@ -1,3 +1,4 @@
+import asyncio
 import subprocess
 import sys
 import time
@@ -7,6 +8,7 @@ import httpx
 import pytest
 from pydantic import SecretStr
 
+from stream_app.api.app import create_app
 from tests.deployment import eventually
 from tests.events import rating
 from tests.market import MARKUP
@@ -96,11 +98,19 @@ def test_keys_are_separate_and_needed_beyond_loopback(deployment, cli):
 
 
 def test_an_internal_error_is_counted(deployment):
-    url, name = deployment.start_api(), 'reputed_http_answers_total{status="500"}'
-    assert f"{name} 0.0" in httpx.get(f"{url}/metrics").text
-    deployment.redis.hset(deployment.names.key("default", "grades"), "s", "not a record")
-    assert httpx.get(f"{url}/v1/grades?service=s").status_code == 500
-    assert f"{name} 1.0" in httpx.get(f"{url}/metrics").text
+    name = 'reputed_http_answers_total{status="500"}'
+    app = create_app(deployment.settings, on_ready=lambda: None)
+    transport = httpx.ASGITransport(app, raise_app_exceptions=False)
+
+    async def check():
+        client = httpx.AsyncClient(transport=transport, base_url="http://localhost")
+        async with app.router.lifespan_context(app), client:
+            assert f"{name} 0.0" in (await client.get("/metrics")).text
+            deployment.redis.hset(deployment.names.key("default", "grades"), "s", "not a record")
+            assert (await client.get("/v1/grades?service=s")).status_code == 500
+            assert f"{name} 1.0" in (await client.get("/metrics")).text
+
+    asyncio.run(check())
 
 
 def test_an_outage_is_reported_and_passes(deployment, stoppable_servers):

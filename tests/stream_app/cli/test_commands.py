@@ -2,16 +2,15 @@ import csv
 import io
 import json
 import re
-import signal
 import socket
 import subprocess
 
 import pytest
-from redis import Redis
 
 from reputed.results import Grade
+from stream_app.cli.main import main
 from stream_app.settings import load_settings
-from tests.deployment import REPUTED, eventually
+from tests.deployment import REPUTED
 
 
 @pytest.fixture
@@ -50,19 +49,30 @@ def closed_port():
         ("worker --refresh 0", "refresh"),
         ("worker --kafka nowhere", "HOST:PORT"),
         ("worker --redis http://me:hunter2@127.0.0.1", "redis://"),
-        ("worker --redis redis://me:hunter2@127.0.0.1:{port}", "Cannot use Redis at 127.0.0.1"),
         ("get x --redis redis://127.0.0.1:{port}?colour=red", "not valid"),
         ("get x --redis redis://127.0.0.1:{port}", "Cannot use Redis"),
         ("send {file} --kafka 127.0.0.1:{port}", "Cannot reach Kafka"),
         ("up --dir {file}.d --kafka-port {port}", "Cannot use port"),
     ],
 )
-def test_a_mistake_gets_one_clear_message(ratings, closed_port, arguments, cause):
-    command = [*REPUTED, *arguments.format(file=ratings, port=closed_port).split()]
+def test_a_mistake_gets_one_clear_message(
+    ratings, closed_port, capfd, caplog, monkeypatch, arguments, cause
+):
+    monkeypatch.setattr("stream_app.kafka.topics._CONNECT_MILLISECONDS", 300)
+    with pytest.raises(SystemExit) as ending:
+        main(arguments.format(file=ratings, port=closed_port).split())
+    [message] = ending.value.code.splitlines()
+    assert cause in message
+    assert "hunter2" not in message
+    assert (capfd.readouterr().err, caplog.text) == ("", "")
+
+
+def test_a_mistake_ends_the_process_with_its_message_alone(closed_port):
+    command = [*REPUTED, "worker", "--redis", f"redis://me:hunter2@127.0.0.1:{closed_port}"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     [message] = result.stderr.splitlines()
     assert result.returncode == 1
-    assert cause in message
+    assert "Cannot use Redis at 127.0.0.1" in message
     assert "hunter2" not in message
 
 
@@ -86,30 +96,6 @@ def test_flags_go_before_variables_and_those_before_the_file(tmp_path, monkeypat
     for name, value in settings.as_variables().items():
         monkeypatch.setenv(name, value)
     assert load_settings().model_dump() == settings.model_dump()
-
-
-def test_up_keeps_its_data_and_stops_everything(cli, ratings, tmp_path):
-    command = [*REPUTED, "up", "--dir", tmp_path / "dätä dir", "--kafka-port=0", "--redis-port=0"]
-    for expected, ending in enumerate((signal.SIGTERM, signal.SIGHUP), 1):
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as up:
-            try:
-                ready, *flags = up.stdout.readline().split()
-                assert ready == "ready:"
-                ratings.write_text(f"user,item,score\nuser-{expected},s,4\n")
-                assert cli("send", ratings, *flags)[0] == 0
-                redis = Redis.from_url(flags[-1])
-                eventually(
-                    lambda r=redis: json.loads(r.hget("reputed:{default}:grades", "s") or "{}").get(
-                        "ratings"
-                    ),
-                    expected,
-                )
-            finally:
-                up.send_signal(ending)
-            assert up.wait(60) == 0
-        for port in re.findall(r":(\d+)", " ".join(flags)):
-            with pytest.raises(ConnectionRefusedError):
-                socket.create_connection(("127.0.0.1", int(port)))
 
 
 def test_the_demo_shows_live_grades_that_hold_under_attack():

@@ -1,5 +1,6 @@
 import json
 import random
+from functools import cache
 
 import pytest
 from hypothesis import given, settings
@@ -36,11 +37,19 @@ odd = st.sampled_from(
     ]
 )
 ids = st.one_of(st.text(min_size=1, max_size=4), st.integers(-5, 10**20))
-iso = st.from_regex(
-    r"\A(1969|1970|2024|2031)-(02|12|13)-(01|29|30)"
-    r"([T t](00|23|24):(00|59)(:(00|59|60)(\.[0-9]{1,10})?)?"
-    r"(Z|z|\+05:30|-00:00|\+0100|\+24:00)?)?\Z"
-)
+
+
+def joined(*parts):
+    """Draw one string from each list or strategy. This is far quicker than `st.from_regex`."""
+    strategies = (st.sampled_from(part) if isinstance(part, list) else part for part in parts)
+    return st.tuples(*strategies).map("".join)
+
+
+fractions = st.just("") | joined(["."], st.text("0123456789", min_size=1, max_size=10))
+seconds = st.just("") | joined([":00", ":59", ":60"], fractions)
+zones = ["", "Z", "z", "+05:30", "-00:00", "+0100", "+24:00"]
+clocks = st.just("") | joined(list("T t"), ["00", "23", "24"], [":00", ":59"], seconds, zones)
+iso = joined(["1969", "1970", "2024", "2031"], ["-02", "-12", "-13"], ["-01", "-29", "-30"], clocks)
 compact = st.integers(20240100, 20240340)
 times = st.one_of(iso, compact, st.integers(-1, 2 * 10**12), st.floats(0, 2e9), st.just(0))
 measures = st.dictionaries(st.text(min_size=1, max_size=3), st.floats(-9, 9) | st.integers(0, 9))
@@ -62,14 +71,21 @@ FIELDS = {
 }
 
 
-@st.composite
-def messages(draw, layout):
+@cache
+def objects(layout):
+    """Return strategies for a field's name and for a whole event. Building them is slow."""
     needed, optional = FIELDS[layout]
     optional = {**COMMON, **optional, "unknown": odd}
-    pairs = list(draw(st.fixed_dictionaries(needed, optional=optional)).items())
+    return st.sampled_from([*needed, *optional]), st.fixed_dictionaries(needed, optional=optional)
+
+
+@st.composite
+def messages(draw, layout):
+    names, fields = objects(layout)
+    pairs = list(draw(fields).items())
     if draw(st.integers(0, 3)) == 0:
         # A repeated or oddly typed field, before or after the good one.
-        pairs.append((draw(st.sampled_from([*needed, *optional])), draw(odd)))
+        pairs.append((draw(names), draw(odd)))
     gap, escape = draw(st.sampled_from([",", ",\n  "])), draw(st.booleans())
     texts = [
         f'"{k}": {json.dumps(v, ensure_ascii=escape)}' for k, v in draw(st.permutations(pairs))

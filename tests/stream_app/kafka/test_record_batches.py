@@ -2,9 +2,10 @@ import random
 import struct
 import tracemalloc
 
+import cramjam
 import pytest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
-from aiokafka.record.util import calc_crc32c
+from aiokafka.record.util import calc_crc32c, encode_varint
 
 from reputed.errors import ReputedError
 from stream_app.codec.messages import UNREADABLE
@@ -51,8 +52,27 @@ def test_damage_stays_within_its_batch():
         unpack(batch(0, good)[:-1] + b"?", 0, ())
 
 
+def batch_of_zeros(offset, mebibytes):
+    """Build a zstd batch of one valid record, without ever holding its value in memory."""
+    # The record's attributes, timestamp delta, offset delta and null key come before its value.
+    fields = bytearray([0, 0, 0, 1])
+    encode_varint(mebibytes << 20, fields.append)
+    length = bytearray()
+    encode_varint(len(fields) + (mebibytes << 20) + 1, length.append)
+    compressor = cramjam.zstd.Compressor()
+    for part in (bytes(length + fields), *[bytes(1 << 20)] * mebibytes, b"\0"):
+        compressor.compress(part)
+    header = batch(offset, [(offset, 7, False, bytes(999))], codec=4)[:61]
+    whole = bytearray(header + bytes(compressor.finish()))
+    whole[8:12] = struct.pack(">i", len(whole) - 12)
+    whole[17:21] = struct.pack(">I", calc_crc32c(bytes(whole[21:])))
+    return bytes(whole)
+
+
 def test_a_compression_bomb_is_refused_in_bounded_memory():
-    bomb, after = batch(1, [(1, 7, False, bytes(600 << 20))], codec=4), (2, 7, False, b"b")
+    assert listed(unpack(batch_of_zeros(1, 2), 0, ())) == [(1, 7, False, bytes(2 << 20))]
+    bomb = batch_of_zeros(1, 600)
+    after = (2, 7, False, b"b")
     fetched = batch(0, [(0, 7, False, b"a")]) + bomb + batch(2, [after])
     assert unpack(fetched, 0, ()).end == 1
     tracemalloc.start()

@@ -2,6 +2,8 @@
 
 import contextlib
 import re
+import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -10,9 +12,10 @@ import psutil
 import pytest
 
 from reputed.errors import ReputedError
-from stream_app.local import children
+from reputed.lookup import Lookup
+from stream_app.local.children import Child
 from stream_app.local.servers import free_port
-from tests.deployment import REPUTED, running
+from tests.deployment import REPUTED, eventually, running
 
 
 def alive(processes):
@@ -23,24 +26,78 @@ def alive(processes):
     return found
 
 
-def test_up_recovers_from_being_killed_and_down_stops_it(cli, tmp_path):
-    ports = [f"--{name}-port={free_port()}" for name in ("kafka", "redis", "http")]
-    left = []
+@contextlib.contextmanager
+def up(directory, *options):
+    """Yield the process once it is ready, and the flags that connect to its servers."""
+    command = [*REPUTED, "up", "--dir", directory, *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            ready, *flags = process.stdout.readline().split()
+            assert ready == "ready:"
+            yield process, flags
+        finally:
+            process.kill()
+
+
+def assert_closed(flags):
+    for port in re.findall(r":(\d+)", " ".join(flags)):
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection(("127.0.0.1", int(port)))
+
+
+def test_up_keeps_its_data_recovers_from_being_killed_and_stops_everything(cli, tmp_path):
+    directory = tmp_path / "dätä dir"
+    ratings = tmp_path / "ratings.csv"
+
+    def add_rating(flags, total):
+        ratings.write_text(f"user,item,score\nuser-{total},s,4\n")
+        assert cli("send", ratings, *flags)[0] == 0
+        with Lookup(flags[-1]) as lookup:
+            eventually(lambda: getattr(lookup.grade("s"), "ratings", None), total)
+
     try:
-        for is_killed, more in ((True, []), (False, []), (True, ["--servers-only"])):
-            command = [*REPUTED, "up", "--dir", tmp_path, *ports, *more]
-            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as up:
-                assert up.stdout.readline().startswith("ready")
-                assert not alive(left)
-                left = psutil.Process(up.pid).children()
-                assert "reputed down" in cli("up", "--dir", tmp_path, *ports)[0]
-                if is_killed:
-                    up.kill()
-                else:
-                    assert cli("down", "--dir", tmp_path)[0] == up.wait(9) == 0
-            assert bool(alive(left)) == is_killed
+        with up(directory, "--kafka-port=0", "--redis-port=0") as (process, flags):
+            children = psutil.Process(process.pid).children()
+            add_rating(flags, total=1)
+            process.send_signal(signal.SIGHUP)
+            assert process.wait(60) == 0
+        assert not alive(children)
+        assert_closed(flags)
+
+        ports = [f"--{name}-port={free_port()}" for name in ("kafka", "redis", "http")]
+        with up(directory, *ports) as (process, flags):
+            children = psutil.Process(process.pid).children()
+            add_rating(flags, total=2)
+            assert "reputed down" in cli("up", "--dir", directory, *ports)[0]
+            process.kill()
+        assert alive(children) == children
+
+        with up(directory, *ports, "--servers-only") as (process, flags):
+            assert not alive(children)
+            children = psutil.Process(process.pid).children()
+            # This sends SIGTERM.
+            assert cli("down", "--dir", directory)[0] == process.wait(9) == 0
+        assert not alive(children)
+        assert_closed(flags)
     finally:
-        assert cli("down", "--dir", tmp_path)[0] == 0
+        assert cli("down", "--dir", directory)[0] == 0
+
+
+def test_down_stops_what_a_killed_up_left_behind(cli, tmp_path):
+    code = """
+import os, pathlib, signal, sys
+from stream_app.local.children import Child, occupy
+directory = pathlib.Path(sys.argv[1])
+with occupy(directory):
+    child = Child("it", ["sleep", "60"], directory / "log", "")
+    child.start()
+    print(child.pid, flush=True)
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+    killed = subprocess.run([sys.executable, "-c", code, tmp_path], stdout=subprocess.PIPE)
+    left = [psutil.Process(int(killed.stdout))]
+    assert alive(left)
+    assert cli("down", "--dir", tmp_path)[0] == 0
     assert not alive(left)
 
 
@@ -55,17 +112,22 @@ def test_down_spares_a_process_that_has_since_taken_a_noted_id(cli, tmp_path):
 def test_a_program_gets_all_the_time_that_it_computes_for(tmp_path, monkeypatch):
     def program(wait):
         code = f"import time\n{wait}\nprint('ready', flush=True)\ntime.sleep(60)"
-        return children.Child("it", [sys.executable, "-c", code], tmp_path / "log", "ready")
+        return Child("it", [sys.executable, "-c", code], tmp_path / "log", "ready")
 
-    monkeypatch.setattr(children, "_START_SECONDS", 1)
-    with running(busy := program("while time.process_time() < 2.5: pass")):
+    monkeypatch.setattr("stream_app.local.children._START_SECONDS", 0.5)
+    with running(busy := program("while time.process_time() < 1.25: pass")):
         assert busy.pid
     with pytest.raises(ReputedError, match="Gave up"), running(program("time.sleep(60)")):
         pass
 
 
-def test_a_demo_that_fails_keeps_the_log_that_it_names(cli, monkeypatch, tmp_path):
+def test_a_demo_that_fails_keeps_the_log_that_it_names(
+    cli, deployment, servers, monkeypatch, tmp_path
+):
+    running_already = contextlib.nullcontext(servers)
+    monkeypatch.setattr("stream_app.local.stack.local_servers", lambda *_: running_already)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr("stream_app.local.stack._REPUTED", [sys.executable, "-c", "exit('broken')"])
-    log = re.search(r"See (\S+)\.$", cli("demo", "--http-port=0")[0])[1]
+    message = cli("demo", "--http-port=0", "--namespace", deployment.names.namespace)[0]
+    log = re.search(r"See (\S+)\.$", message)[1]
     assert Path(log).read_text() == "broken\n"
