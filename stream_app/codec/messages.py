@@ -1,24 +1,32 @@
-"""Many messages in one buffer, so that none needs a Python object."""
+"""This module packs many messages into one buffer, so that none needs a Python object."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from workers.arrays import Bytes, Ints
+# At run time this would import numba, which a small file does not need.
+if TYPE_CHECKING:
+    from workers.arrays import Bytes, Flags, Ints
 
-NULL, UNREADABLE = -1, -2
+NULL = -1
+UNREADABLE = -2
 """In place of a length: a null value, and a whole batch that could not be unpacked."""
 
 
 @dataclass(frozen=True)
 class Messages:
+    """This holds a sequence of messages as a buffer, with the start and the length of each."""
+
     buffer: Bytes
     starts: Ints
     lengths: Ints
 
     @classmethod
-    def of(cls, values: Sequence[bytes | None]) -> "Messages":
+    def of(cls, values: Sequence[bytes | None]) -> Messages:
         lengths = np.array([NULL if value is None else len(value) for value in values], np.int64)
         sizes = np.maximum(lengths, 0)
         buffer = np.frombuffer(bytearray().join(filter(None, values)), np.uint8)
@@ -27,7 +35,11 @@ class Messages:
     def __len__(self) -> int:
         return len(self.starts)
 
+    def __getitem__(self, rows: slice | Flags) -> Messages:
+        return Messages(self.buffer, self.starts[rows], self.lengths[rows])
+
     def value(self, position: int, most: int) -> bytes | None:
-        """No more than its first `most` bytes."""
-        start, length = self.starts[position], self.lengths[position]
+        """Return at most the first `most` bytes of a message, or None if it has no value."""
+        start = self.starts[position]
+        length = self.lengths[position]
         return None if length < 0 else self.buffer[start : start + min(length, most)].tobytes()

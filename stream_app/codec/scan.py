@@ -1,7 +1,7 @@
-"""Find the known fields in JSON objects, checking all of each object on the way.
+"""This scanner finds the known fields in JSON objects, and checks each object's syntax.
 
-The scanner may give up on valid JSON, which the model then judges. It never accepts invalid JSON.
-Each function takes a position and returns the one after what it read, or -1.
+It may give up on valid JSON, which the model then validates. It never accepts invalid JSON. Each
+function takes a position and returns the one after what it read, or -1.
 """
 
 import numpy as np
@@ -13,7 +13,12 @@ ABSENT, STRING, ESCAPED, INTEGER, NUMBER, TRUE, FALSE, OBJECT, ARRAY = range(9)
 
 # One bit for each open bracket fits in a word.
 _DEEPEST = 60
-_LONGEST_INTEGER, _STRIDE = 40, 32
+_LONGEST_INTEGER = 40
+# Plain text is checked this many bytes at a time.
+_STRIDE = 32
+# The constants of the 64-bit FNV-1a hash, as signed integers.
+_FNV_BASIS = 0xCBF29CE484222325 - (1 << 64)
+_FNV_PRIME = 0x100000001B3
 _QUOTE, _BACKSLASH, _COMMA, _COLON, _MINUS, _PLUS, _DOT, _ZERO, _NINE = b'"\\,:-+.09'
 _BRACE, _END_BRACE, _BRACKET, _END_BRACKET, _E, _U = b"{}[]eu"
 _TRUE, _FALSE, _NULL, _BLANKS = (
@@ -75,7 +80,7 @@ def _unit(text: Bytes, at: int, end: int) -> int:
 
 @bare_kernel
 def _escape(text: Bytes, at: int, end: int) -> tuple[int, int]:
-    """Also the code point."""
+    """Return the position after an escape, and the code point that it stands for."""
     simple = _UNESCAPED[_byte(text, at + 1, end)]
     if simple:
         return at + 2, int(np.int64(simple))
@@ -90,8 +95,9 @@ def _escape(text: Bytes, at: int, end: int) -> tuple[int, int]:
 
 @bare_kernel
 def _character(text: Bytes, at: int, end: int) -> int:
-    """One of several bytes, by the table of well-formed UTF-8 in the Unicode standard."""
-    first, second = _byte(text, at, end), _byte(text, at + 1, end)
+    """Pass over a multi-byte character, by the Unicode standard's table of well-formed UTF-8."""
+    first = _byte(text, at, end)
+    second = _byte(text, at + 1, end)
     low = 0xA0 if first == 0xE0 else 0x90 if first == 0xF0 else 0x80
     high = 0x9F if first == 0xED else 0x8F if first == 0xF4 else 0xBF
     if not (0xC2 <= first <= 0xF4 and low <= second <= high):
@@ -132,7 +138,8 @@ def _string(text: Bytes, at: int, end: int) -> tuple[int, int]:
         if byte == _QUOTE:
             return at + 1, form
         if byte == _BACKSLASH:
-            at, form = _escape(text, at, end)[0], ESCAPED
+            at = _escape(text, at, end)[0]
+            form = ESCAPED
         else:
             at = _character(text, at, end)
     return -1, ABSENT
@@ -170,12 +177,16 @@ def _colon(text: Bytes, at: int, end: int) -> int:
 
 @bare_kernel
 def _nested(text: Bytes, at: int, end: int) -> int:
-    braces, depth = 0, 0
+    # This is a stack of bits: 1 for each open brace, and 0 for each open bracket.
+    braces = 0
+    depth = 0
     while at >= 0:
         byte = _byte(text, at, end)
         opens = (byte == _BRACE) | (byte == _BRACKET)
         if opens:
-            braces, depth, at = 2 * braces + (byte == _BRACE), depth + 1, at + 1
+            braces = 2 * braces + (byte == _BRACE)
+            depth += 1
+            at += 1
         else:
             at = _scalar(text, at, end)[0]
         if at < 0 or depth > _DEEPEST:
@@ -184,7 +195,10 @@ def _nested(text: Bytes, at: int, end: int) -> int:
         while _byte(text, at, end) == (_END_BRACE if braces & 1 else _END_BRACKET):
             if depth == 1:
                 return at + 1
-            braces, depth, opens, at = braces >> 1, depth - 1, False, _blanks(text, at + 1, end)
+            braces >>= 1
+            depth -= 1
+            opens = False
+            at = _blanks(text, at + 1, end)
         if not opens:
             if _byte(text, at, end) != _COMMA:
                 return -1
@@ -195,7 +209,16 @@ def _nested(text: Bytes, at: int, end: int) -> int:
 
 
 @bare_kernel
-def _field(text: Bytes, start: int, length: int, names: Bytes) -> int:
+def _value(text: Bytes, at: int, end: int) -> tuple[int, int]:
+    byte = _byte(text, at, end)
+    if (byte == _BRACE) | (byte == _BRACKET):
+        return _nested(text, at, end), OBJECT if byte == _BRACE else ARRAY
+    return _scalar(text, at, end)
+
+
+@bare_kernel
+def _field(text: Bytes, start: int, length: int, names: Ints) -> int:
+    """Return the row of `names` that these bytes spell, or -1."""
     for field in range(len(names)):
         if names[field, 0] == length:
             same = True
@@ -207,41 +230,87 @@ def _field(text: Bytes, start: int, length: int, names: Bytes) -> int:
 
 
 @bare_kernel
-def _object(
-    text: Bytes, at: int, end: int, names: Bytes, found: tuple[Ints, Ints], row: int
-) -> bool:
-    forms, spans = found
-    at, opener = _blanks(text, at, end), _BRACE
-    while _byte(text, at, end) == opener:
-        name = _blanks(text, at + 1, end)
-        at, form = _string(text, name, end)
-        start = _colon(text, at, end)
-        if form != STRING or start < 0:
-            return False
-        field, byte = _field(text, name + 1, at - name - 2, names), _byte(text, start, end)
-        if (byte == _BRACE) | (byte == _BRACKET):
-            at, form = _nested(text, start, end), OBJECT if byte == _BRACE else ARRAY
-        else:
-            at, form = _scalar(text, start, end)
-        if at < 0:
-            return False
-        if field >= 0:
-            quoted = byte == _QUOTE
-            forms[field, row] = form
-            spans[field, row, 0], spans[field, row, 1] = start + quoted, at - quoted
-        at, opener = _blanks(text, at, end), _COMMA
-    is_closed = opener == _COMMA and _byte(text, at, end) == _END_BRACE
-    return is_closed and _blanks(text, at + 1, end) == end
+def _escaped_field(text: Bytes, start: int, length: int, names: Ints, scratch: Bytes) -> int:
+    if length > len(scratch):
+        return -1
+    return _field(scratch, 0, _unescape(text, start, start + length, scratch, 0), names)
 
 
 @bare_kernel
-def scan(text: Bytes, starts: Ints, ends: Ints, names: Bytes, forms: Ints, spans: Ints) -> None:
-    """Fill in the form and the span of each field in each message. Where it gives up, all are
-    absent. A row of `names` is a length and then that many bytes."""
+def _object(
+    text: Bytes, at: int, end: int, names: Ints, out: tuple[Ints, Ints, Bytes], row: int
+) -> bool:
+    """Note where one object's known fields are, and say whether all of it could be read."""
+    forms, spans, scratch = out
+    at = _blanks(text, at, end)
+    opener = _BRACE
+    while _byte(text, at, end) == opener:
+        key = _blanks(text, at + 1, end)
+        at, form = _string(text, key, end)
+        start = _colon(text, at, end)
+        if start < 0:
+            return False
+        if form == STRING:
+            field = _field(text, key + 1, at - key - 2, names)
+        else:
+            field = _escaped_field(text, key + 1, at - key - 2, names, scratch)
+        at, form = _value(text, start, end)
+        if at < 0:
+            return False
+        if field >= 0:
+            quoted = _byte(text, start, end) == _QUOTE
+            forms[field, row] = form
+            spans[field, row, 0] = start + quoted
+            spans[field, row, 1] = at - quoted
+        at = _blanks(text, at, end)
+        opener = _COMMA
+    return opener == _COMMA and _is_last_brace(text, at, end)
+
+
+@bare_kernel
+def _is_last_brace(text: Bytes, at: int, end: int) -> bool:
+    return _byte(text, at, end) == _END_BRACE and _blanks(text, at + 1, end) == end
+
+
+@bare_kernel
+def scan(
+    text: Bytes, starts: Ints, ends: Ints, names: Ints, forms: Ints, spans: Ints, scratch: Bytes
+) -> None:
+    """Fill in the form and the span of each field in each message.
+
+    Where the scanner gives up, all fields are absent. A row of `names` is a length and then that
+    many bytes. `scratch` needs room for the longest name with every character escaped.
+    """
     for row in range(len(starts)):
-        if not _object(text, starts[row], ends[row], names, (forms, spans), row):
+        if not _object(text, starts[row], ends[row], names, (forms, spans, scratch), row):
             for field in range(len(names)):
                 forms[field, row] = ABSENT
+
+
+@bare_kernel
+def _hash_of_keys(text: Bytes, at: int, end: int) -> int:
+    digest = _FNV_BASIS
+    at = _blanks(text, at, end)
+    opener = _BRACE
+    while _byte(text, at, end) == opener:
+        key = _blanks(text, at + 1, end)
+        at = _string(text, key, end)[0]
+        for i in range(key, at):
+            digest = (digest ^ _byte(text, i, end)) * _FNV_PRIME
+        start = _colon(text, at, end)
+        at = _value(text, start, end)[0] if start >= 0 else -1
+        if at < 0:
+            return 0
+        at = _blanks(text, at, end)
+        opener = _COMMA
+    return digest | 1 if opener == _COMMA and _is_last_brace(text, at, end) else 0
+
+
+@bare_kernel
+def hash_keys(text: Bytes, starts: Ints, ends: Ints, out: Ints) -> None:
+    """Hash the sequence of each object's keys. The hash is 0 where `scan` gives up."""
+    for row in range(len(starts)):
+        out[row] = _hash_of_keys(text, starts[row], ends[row])
 
 
 @bare_kernel
@@ -249,7 +318,8 @@ def gather(text: Bytes, forms: Ints, spans: Ints, offsets: Ints, out: Bytes) -> 
     """Copy the values that are not absent one after another, with their escapes undone."""
     size = 0
     for row in range(len(forms)):
-        at, end = spans[row, 0], spans[row, 1]
+        at = spans[row, 0]
+        end = spans[row, 1]
         if forms[row] == ESCAPED:
             size = _unescape(text, at, end, out, size)
         elif forms[row] != ABSENT:
@@ -263,9 +333,12 @@ def gather(text: Bytes, forms: Ints, spans: Ints, offsets: Ints, out: Bytes) -> 
 def _unescape(text: Bytes, at: int, end: int, out: Bytes, size: int) -> int:
     while at < end:
         if text[at] != _BACKSLASH:
-            out[size], size, at = text[at], size + 1, at + 1
+            out[size] = text[at]
+            size += 1
+            at += 1
             continue
         at, point = _escape(text, at, end)
+        # UTF-8 has a leading byte that gives the length, and then `more` bytes of six bits each.
         more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000)
         out[size] = (0xFF80 >> more) & 0xFF | point >> 6 * more if more else point
         for i in range(1, more + 1):
@@ -278,14 +351,18 @@ def _unescape(text: Bytes, at: int, end: int, out: Bytes, size: int) -> int:
 def short_numbers(text: Bytes, forms: Ints, spans: Ints, out: Ints) -> None:
     """Read the numbers that one exact division gives: up to 15 digits, with no sign or exponent."""
     for row in range(len(forms)):
-        at, end = spans[row, 0], spans[row, 1]
+        at = spans[row, 0]
+        end = spans[row, 1]
         out[row] = np.nan
         if INTEGER <= forms[row] <= NUMBER and end - at <= 15:
-            value, divisor, step = 0.0, 1.0, 1.0
+            value = 0.0
+            divisor = 1.0
+            step = 1.0
             for i in range(at, end):
                 digit = _byte(text, i, end) - _ZERO
                 if 0 <= digit <= 9:
-                    value, divisor = 10 * value + digit, divisor * step
+                    value = 10 * value + digit
+                    divisor = divisor * step
                 else:
                     step = 10.0 if digit == _DOT - _ZERO else np.nan
             out[row] = value / divisor
