@@ -46,6 +46,9 @@ class ForkServer:
 
     def close(self) -> None:
         """End the server and every job process."""
+        # Once the server is gone, its id may become another program's.
+        if self._requests.fileno() < 0:
+            return
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()

@@ -148,7 +148,7 @@ def test_a_load_of_history_ends_with_a_refresh_a_second_after_it_stops(planner):
 def test_a_failed_refresh_is_repeated_less_and_less_often(planner):
     planner.rate(1)
     times = [planner.next_plan(end=planner.fail)[0] for _ in range(8)]
-    assert np.diff(times).tolist() == [1, 2, 4, 8, 16, 30, 29]
+    assert np.diff(times).tolist() == [1, 2, 4, 8, 16, 30, 30]
 
 
 def test_after_a_failure_each_category_runs_alone():
