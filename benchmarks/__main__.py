@@ -10,7 +10,8 @@ PARTS = {
     for part in (
         *(ingest.backlogs, ingest.delay, ingest.second_worker),
         *(commands.send, commands.grade, commands.recommend, lookups.lookups),
-        *(sizes.restart, sizes.fifty_million, sizes.lopsided),
+        *(sizes.restart, sizes.small_beside_large, sizes.memory),
+        *(sizes.fifty_million, sizes.lopsided),
         *(endurance.mistakes, endurance.overload, endurance.soak),
     )
 }

@@ -12,6 +12,7 @@ import psutil
 from benchmarks import workload
 from benchmarks.ingest import backlog_of, rate_of, usual
 from benchmarks.report import Row
+from benchmarks.usage import Usage
 from benchmarks.watching import Drain, count_in, live_delays
 
 _BATCH = 1_000
@@ -32,6 +33,7 @@ def mistakes():
     with (
         backlog_of(real[:200_000]) as (settings, directory),
         workload.worker(settings, directory) as worker,
+        Usage(worker.pid) as usage,
     ):
         Drain(settings, real[:200_000]).seconds()
         workload.produce(
@@ -39,7 +41,8 @@ def mistakes():
         )
         redis = workload.redis(settings)
         p99 = np.percentile(live_delays(redis, settings, real[:200_000], real[200_000:], 1_000), 99)
-        shown, peak = redis.scard(settings.names.categories), workload.peak_gigabytes(worker.pid)
+        shown = redis.scard(settings.names.categories)
+    peak = usage.peak_gigabytes
     result = (
         f"In a minute, {shown:,} are graded and a real one has a p99 of {p99:.1f} s. {peak:.1f} GB"
     )
@@ -54,6 +57,7 @@ def overload():
         workload.worker(settings, directory) as worker,
     ):
         redis, process = workload.redis(settings), psutil.Process(worker.pid)
+        usage = Usage(worker.pid)
         key, seen, sent = settings.names.key(workload.CATEGORY, "grades"), [], []
 
         def flood():
@@ -69,7 +73,7 @@ def overload():
             for number, seconds in ((signal.SIGSTOP, 0.95), (signal.SIGCONT, 0.05)):
                 process.send_signal(number)
                 time.sleep(seconds)
-            seen.append((process.memory_info().rss / 1e9, redis.hget(key, "service-0")))
+            seen.append((usage.gigabytes(), redis.hget(key, "service-0")))
         producer.join()
         applied = json.loads(redis.hvals(settings.names.workers)[0])["events"]
     memory, records = zip(*seen, strict=True)
@@ -86,7 +90,7 @@ def soak(minutes=30, rate=10_000):
     """The same million keys are rated again and again, so the data does not grow."""
     frame, samples = workload.ratings(1_000_000, 100_000, 5_000), []
     with backlog_of(frame) as (settings, directory), workload.worker(settings, directory) as worker:
-        redis, process = workload.redis(settings), psutil.Process(worker.pid)
+        redis, usage = workload.redis(settings), Usage(worker.pid)
         started, client = time.perf_counter(), workload.producer(settings)
         for second in range(60 * minutes):
             edits = frame.slice(second * rate % len(frame), rate).with_columns(
@@ -95,8 +99,8 @@ def soak(minutes=30, rate=10_000):
             workload.produce(settings, edits, client=client)
             time.sleep(max(0, started + second + 1 - time.perf_counter()))
             stored = sum(size for size in map(_size, (directory / "state").rglob("*")))
-            used = process.memory_info().rss, redis.info("memory")["used_memory"], stored
-            samples.append([*np.divide(used, 1e6), process.num_fds()])
+            used = usage.gigabytes() * 1e9, redis.info("memory")["used_memory"], stored
+            samples.append([*np.divide(used, 1e6), usage.open_files()])
         assert count_in(redis.hget(settings.names.key(workload.CATEGORY, "grades"), "service-0"))
         worker.check()
     _, middle, last = (third.mean(axis=0) for third in np.array_split(np.array(samples), 3))

@@ -8,13 +8,13 @@ from urllib.parse import urlsplit
 
 import aiohttp
 import numpy as np
-import psutil
 
 from benchmarks import workload
 from benchmarks.commands import REPUTED, seconds_of
 from benchmarks.ingest import backlog_of, per_second
 from benchmarks.peers.environments import answer, command
 from benchmarks.report import Row
+from benchmarks.usage import Usage
 from benchmarks.watching import Drain
 from reputed import Lookup
 from stream_app.api.listener import listen, url_of
@@ -31,8 +31,8 @@ def lookups():
         with workload.worker(settings, directory) as worker:
             Drain(settings, frame).seconds()
             time.sleep(40)  # For the last refresh, and the lists.
-            idle = psutil.Process(worker.pid).cpu_percent(20)
-            yield Row("An idle worker", f"{idle:.1f}% of a core", "2%", 2 / idle)
+            idle = Usage(worker.pid).percent_of_a_core(60)
+            yield Row("An idle worker", f"{idle:.2f}% of a core", "1%", 1 / idle)
             quick = ["--help"], ["get", services[0], "--redis", url], ["status", "--redis", url]
             times = [seconds_of(*REPUTED, *arguments, runs=9) for arguments in quick]
             result = ", ".join(f"{seconds:.2f} s" for seconds in times)

@@ -7,8 +7,8 @@ import time
 import numpy as np
 
 from benchmarks import workload
+from benchmarks.usage import Usage
 from benchmarks.watching import Drain, live_delays
-from stream_app.local.stack import worker_process
 
 RATINGS, RATE, SECONDS = 5_000_000, 1_000, 200
 
@@ -21,8 +21,6 @@ def main():
         settings, redis = stack.settings, workload.redis(stack.settings)
         key = settings.names.key(workload.CATEGORY, "recommendations")
         workload.produce(settings, backlog)
-        worker = worker_process(settings, directory / "worker.log")
-        worker.start()
 
         def watch():
             """Meanwhile, users rate the first service on their list."""
@@ -43,17 +41,13 @@ def main():
                     departures.append(time.perf_counter() - sent)
                 time.sleep(1)
 
-        try:
-            worker.wait_until_ready()
+        with workload.worker(settings, directory) as worker, Usage(worker.pid) as usage:
             started, watcher = time.perf_counter(), threading.Thread(target=watch)
             Drain(settings, backlog).seconds()
             watcher.start()
             delays = live_delays(redis, settings, backlog, live, RATE)
             watcher.join()
-            peak = workload.peak_gigabytes(worker.pid)
-        finally:
-            worker.stop()
-    print(f"{users:,} lists after {done[0]:.0f} s, in {peak:.1f} GB")
+    print(f"{users:,} lists after {done[0]:.0f} s, in {usage.peak_gigabytes:.1f} GB")
     print(
         "Grades meanwhile: median {:.2f} s, p99 {:.2f} s".format(*np.percentile(delays, [50, 99]))
     )

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks import workload
-from benchmarks.ingest import backlog_of
+from benchmarks.ingest import backlog_of, usual
 from benchmarks.report import Row
+from benchmarks.usage import Usage
 from benchmarks.watching import Drain
 from stream_app.codec.layouts import RATINGS
 from stream_app.engine.grading.offline import feed, grade_all
@@ -31,17 +32,63 @@ def restart():
     yield Row("Restart with ten million ratings", f"Fresh in {seconds:.1f} s", "10 s", 10 / seconds)
 
 
+def small_beside_large():
+    """Twice a second, a new category gets a rating, and the large one gets an edit."""
+    frame, delays = workload.ratings(10_000_000, 1_000_000, 20_000), []
+    with backlog_of(frame) as (settings, directory), workload.worker(settings, directory) as worker:
+        redis, client = workload.redis(settings), workload.producer(settings)
+        Drain(settings, frame).seconds()
+
+        def refreshes():
+            return worker.log.read_text().count("Refreshed")
+
+        wanted = refreshes() + 3
+        while refreshes() < wanted:
+            edit = frame[len(delays)].with_columns(time=pl.lit(int(time.time()), pl.Int64))
+            category = f"new-{len(delays)}"
+            key = settings.names.key(category, "grades")
+            events = pl.concat([edit, edit.with_columns(category=pl.lit(category))])
+            sent = time.perf_counter()
+            workload.produce(settings, events, client=client)
+            workload.wait_for(lambda key=key: redis.exists(key))
+            delays.append(time.perf_counter() - sent)
+            time.sleep(max(0, 0.5 - delays[-1]))
+    yield Row(
+        "A new category's first grade, while ten million ratings refresh",
+        f"Median {np.median(delays):.2f} s, and {max(delays):.2f} s at most, of {len(delays)}",
+        "2 s",
+        2 / max(delays),
+    )
+
+
+def memory():
+    frame = usual()
+    with (
+        backlog_of(frame) as (settings, directory),
+        workload.worker(settings, directory) as worker,
+        Usage(worker.pid) as usage,
+    ):
+        key, users = settings.names.key(workload.CATEGORY, "recommendations"), frame["user_id"]
+        redis, wanted = workload.redis(settings), users.n_unique()
+        Drain(settings, frame).seconds()
+        workload.wait_for(lambda: redis.hlen(key) >= wanted, 1)
+        time.sleep(10)
+        held = usage.gigabytes()
+    result = f"{usage.peak_gigabytes:.2f} GB at the peak, and {held:.2f} GB at rest"
+    yield Row("Memory with five million ratings", result)
+
+
 def fifty_million():
     frame = workload.ratings(50_000_000, 5_000_000, 100_000)
     with backlog_of(frame) as (settings, directory):
         drain, redis, total = Drain(settings, frame), workload.redis(settings), len(frame)
         del frame
-        with workload.worker(settings, directory) as worker:
+        with workload.worker(settings, directory) as worker, Usage(worker.pid) as usage:
             seconds = drain.seconds()
             sizes, key = settings.names.sizes, settings.names.key(workload.CATEGORY, "segments")
             workload.wait_for(lambda: redis.zscore(sizes, workload.CATEGORY) == total)
             workload.wait_for(lambda: redis.hlen(key) > 100_000, 1)
-            peak = workload.peak_gigabytes(worker.pid)
+            peak = usage.peak_gigabytes
             worker.stop()
         stored = sum(path.stat().st_size for path in (directory / "state").rglob("*.parquet"))
         log = (directory / "worker.log").read_text().splitlines()

@@ -1,7 +1,6 @@
 """What the speed benchmarks share: events, a librdkafka producer, servers and a worker."""
 
 import contextlib
-import re
 import tempfile
 import time
 from collections.abc import Iterator
@@ -130,10 +129,6 @@ def worker(settings: Settings, directory: Path, name="worker", prefix=()) -> Ite
         yield child
     finally:
         child.stop(kill=True)
-
-
-def peak_gigabytes(pid: int) -> float:
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1e6
 
 
 def wait_for(condition, every=0.02, patience=600) -> float:
