@@ -149,13 +149,17 @@ def _catalog_fields(event: Event) -> dict[str, Any]:
 
 
 def _with_defaults(layout: Layout, batch: pl.DataFrame) -> pl.DataFrame:
+    undated = pl.col("default_updated_at")
+    if layout is not CATALOG:
+        # In a file this makes the version unknown, so it withdraws all that came before it.
+        undated = pl.when("retracted").then("default_time").otherwise(undated)
     batch = batch.with_columns(
         pl.min_horizontal(pl.coalesce(SENT, "default_sent"), "arrival"),
         pl.col(OFFSET).fill_null(pl.col("default_offset")),
         pl.col("category").fill_null(DEFAULT_CATEGORY),
         pl.col("retracted").fill_null(False),
         time=pl.coalesce("time", "default_time"),
-        updated_at=pl.coalesce("updated_at", "time", "default_updated_at"),
+        updated_at=pl.coalesce("updated_at", "time", undated),
     )
     if layout is CATALOG or not batch["retracted"].any():
         return batch

@@ -117,12 +117,10 @@ def _admit(
             fields["category"] = category
         return fields
 
-    # A retraction of unknown time withdraws all that came before it.
-    undated = pl.when("retracted").then(UNKNOWN).otherwise(now - _UNDATED_SHIFT)
     columns = batch.columns.with_columns(
         arrival=pl.lit(now),
         default_time=pl.lit(UNKNOWN, pl.Int64),
-        default_updated_at=pl.lit(now) if layout is CATALOG else undated,
+        default_updated_at=pl.lit(now if layout is CATALOG else now - _UNDATED_SHIFT),
         default_sent=pl.lit(now),
         default_offset=batch.lines.cast(pl.Float64),
     )
