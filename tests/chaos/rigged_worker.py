@@ -69,9 +69,9 @@ def wrap(owner, name, before, after=lambda *_: None):
         after(*arguments)
         return result
 
-    async def awaited(*arguments):
+    async def awaited(*arguments, **options):
         before(*arguments)
-        result = await original(*arguments)
+        result = await original(*arguments, **options)
         after(*arguments)
         return result
 

@@ -41,15 +41,16 @@ def test_a_seller_whose_refunds_climb_loses_a_grade(deployment, cli, tmp_path, m
     assert "refunded_rate" in cli("get", "unrated", *deployment.flags)[1]
 
     # After a restart with no timers, only the fitted model can move the grade.
+    # The seller must have good stars, which shop 0 happens to lack.
     worker.stop()
     deployment.start_worker(refresh=3600)
     token = deployment.redis.hget(meta := deployment.names.key("default", "meta"), "heartbeat")
     eventually(lambda: deployment.redis.hget(meta, "heartbeat") != token)
-    deployment.produce(deals("shop-0", 60, 0.8, np.random.default_rng(0), first=60), "transactions")
-    eventually(lambda: report("shop-0")["profile"]["measures"]["transactions"], 120)
-    after = report("shop-0")
-    assert after["grade"] < expected["shop-0"]["grade"]
-    assert after["score"] == expected["shop-0"]["score"] > 4
+    deployment.produce(deals("shop-2", 60, 0.8, np.random.default_rng(0), first=60), "transactions")
+    eventually(lambda: report("shop-2")["profile"]["measures"]["transactions"], 120)
+    after = report("shop-2")
+    assert after["grade"] < expected["shop-2"]["grade"]
+    assert after["score"] == expected["shop-2"]["score"] > 4
     driver = after["profile"]["drivers"][0]
     assert driver["measure"] in ("refunded_rate", "disputed_rate")
     assert driver["effect"] < 0
