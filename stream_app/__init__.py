@@ -1,1 +1,1 @@
-"""The service: Faust agents, state, checkpoints, publishing, the CLI and local servers."""
+"""This package is the service: its workers, its API, its commands and its local servers."""

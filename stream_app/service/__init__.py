@@ -1,1 +1,1 @@
-"""The worker: agents, checkpoints, timers and publishing."""
+"""These modules make up a worker, which keeps the results in Redis current."""

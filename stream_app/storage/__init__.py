@@ -1,1 +1,1 @@
-"""What workers keep in the state directory or bucket."""
+"""These modules read and write what workers keep in the state directory or bucket."""

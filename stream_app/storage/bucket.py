@@ -1,4 +1,4 @@
-"""A store in an S3-compatible bucket, which must support conditional writes."""
+"""Keep files in an S3-compatible bucket, which must support conditional writes."""
 
 import contextlib
 import os
@@ -26,7 +26,7 @@ _REASON = re.compile(r"(?<=<Code>)\w+|status code: [\w ]+|error sending request|
 
 
 class Bucket:
-    """One prefix of a bucket, whose errors never quote a key."""
+    """This store is one prefix of a bucket. Its errors never quote a key."""
 
     def __init__(self, url: str) -> None:
         self._url = url

@@ -1,4 +1,4 @@
-"""A partition's checkpoints: a manifest with the offsets, naming immutable Parquet files.
+"""Load and save checkpoints. Each is a manifest that names immutable Parquet files.
 
 Each checkpoint adds a segment with the rows that changed. It absorbs the newest segments while they
 are not much larger than itself, so their number stays logarithmic and the disk they take stays
@@ -31,7 +31,7 @@ FOLDER = "partition-"
 
 
 class Checkpoints:
-    """Loads a partition's newest checkpoint, writes the next, and replaces one that is damaged."""
+    """This loads a partition's newest checkpoint, writes the next, and replaces a damaged one."""
 
     def __init__(self, settings: Settings, topology: Topology | None, partition: int) -> None:
         """Without a topology, it reads a checkpoint of any topics."""

@@ -1,4 +1,4 @@
-"""A store in a directory, which must support hard links."""
+"""Keep files in a directory, which must support hard links."""
 
 import contextlib
 import os
@@ -9,7 +9,7 @@ _UNFINISHED = ".unfinished"
 
 
 class Directory:
-    """The directory is made when it is first written to, and again if it has gone."""
+    """This store is a directory. It is made when first written to, and again if it has gone."""
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory

@@ -1,4 +1,4 @@
-"""What workers leave in the state for all that follow: its identity, and the scales."""
+"""Keep the state's identity and its scales, for every worker that uses it later."""
 
 import hashlib
 import json
@@ -19,7 +19,7 @@ _Model = TypeVar("_Model", bound=BaseModel)
 
 
 class Identity(BaseModel):
-    """What the first worker on a set of topics settles."""
+    """This holds what the first worker on a set of topics settles for all the others."""
 
     id: str
     """Workers that read different ones do not share their state."""

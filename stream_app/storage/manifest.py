@@ -1,4 +1,4 @@
-"""The file that makes a checkpoint: its offsets, and the names of its parts."""
+"""Define the manifest, the file that gives a checkpoint's offsets and names its parts."""
 
 import json
 import zlib
@@ -15,22 +15,28 @@ SUFFIX = ".manifest.json"
 
 
 class DamagedError(Exception):
-    pass
+    """A file of a checkpoint is missing, or is not what was written."""
 
 
 class Part(BaseModel):
+    """A part is one Parquet file, with some rows of one table."""
+
     table: str
     name: str
     crc32: int
 
 
 class Segment(BaseModel):
+    """A segment holds the parts that the checkpoint with this sequence number wrote."""
+
     sequence: int
     rows: int
     parts: list[Part]
 
 
 class Manifest(BaseModel):
+    """A manifest describes one checkpoint. The checkpoint exists once this file does."""
+
     format: int = FORMAT
     sequence: int
     topology: Topology

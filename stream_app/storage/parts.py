@@ -1,4 +1,4 @@
-"""The Parquet files of a checkpoint: writing a ledger's rows to them, and reading them back."""
+"""Write a ledger's rows to the Parquet files of a checkpoint, and read them back."""
 
 import asyncio
 import contextlib

@@ -1,4 +1,4 @@
-"""A folder of immutable files that several workers share."""
+"""Define a store, which is a folder of immutable files that several workers share."""
 
 from pathlib import Path
 from typing import Protocol
@@ -8,7 +8,7 @@ from stream_app.storage.directory import Directory
 
 
 class Store(Protocol):
-    """Any failure is an `OSError`. `str` says where it is."""
+    """A store holds files by name. Any failure is an `OSError`, and `str` says where it is."""
 
     def listing(self) -> dict[str, object]:
         """Its files and folders in order, each with a version that changes when it is written."""

@@ -1,1 +1,1 @@
-"""What the catalog events say: labels, descriptions of services, and moderation."""
+"""These modules keep what catalog events say: labels, descriptions, and moderation."""

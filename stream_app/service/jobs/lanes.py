@@ -84,10 +84,6 @@ class Runs:
         task.add_done_callback(end)
         self._tasks.add(task)
 
-    async def join(self) -> None:
-        if self._tasks:
-            await asyncio.wait(self._tasks)
-
     def cancel(self) -> None:
         for task in self._tasks:
             task.cancel()
