@@ -29,7 +29,7 @@ def test_nothing_is_lost_with_no_faults_and_then_with_many(harness):
     for name in (
         *("kill_with_forwards_in_flight", "empty_redis", "crash-refresh", "fill_redis", "freeze"),
         *("fill_disk", "restart_redis", "damage_checkpoint", "lose_a_broker"),
-        *("lose_state_files", "poison", "crash-writes"),
+        *("lose_state_files", "poison", "crash-writes", "kill-job-refresh", "kill_job_processes"),
     ):
         assert faults.FAULTS[name](harness) is not False
     harness.judge()
