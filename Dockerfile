@@ -1,4 +1,4 @@
-FROM python:3.11-slim
+FROM python:3.15-slim
 
 RUN useradd --create-home --uid 10001 reputed && install -d -o reputed /state
 COPY pyproject.toml constraints.txt README.md /source/

@@ -20,7 +20,7 @@ class Usage:
         self._sampler = threading.Thread(target=self._sample)
         self.peak_gigabytes = 0.0
 
-    def __enter__(self) -> "Usage":
+    def __enter__(self) -> Usage:
         self._sampler.start()
         return self
 

@@ -1,8 +1,5 @@
 """Send events to reputed and look its results up. This is the library that applications use."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
 from reputed.errors import (
     DeliveryError,
     InvalidEventError,
@@ -34,9 +31,9 @@ from reputed.results import (
 )
 from reputed.security import KafkaSecurity
 
-if TYPE_CHECKING:
-    from reputed.lookup import AsyncLookup, Lookup
-    from reputed.producer import AsyncProducer, Producer
+# A reader need not load a Kafka client, nor a producer Redis's.
+lazy from reputed.lookup import AsyncLookup, Lookup
+lazy from reputed.producer import AsyncProducer, Producer
 
 __all__ = [
     "Alert",
@@ -68,16 +65,3 @@ __all__ = [
     "Transaction",
     "UnavailableError",
 ]
-_CLIENTS = {
-    "Lookup": "lookup",
-    "AsyncLookup": "lookup",
-    "Producer": "producer",
-    "AsyncProducer": "producer",
-}
-
-
-def __getattr__(name: str) -> Any:
-    # A reader need not load a Kafka client, nor a producer Redis's.
-    if name not in _CLIENTS:
-        raise AttributeError(f"module 'reputed' has no attribute {name!r}")
-    return getattr(import_module(f"reputed.{_CLIENTS[name]}"), name)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any, TypedDict, get_args
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import from_json
-from typing_extensions import TypedDict
+
+# These load NumPy and numba, which no other lookup needs.
+lazy import numpy as np
 
 from reputed.errors import InvalidRequestError, NotFoundError, describe
 from reputed.events import Preference
@@ -14,6 +16,7 @@ from reputed.names import Rule
 from reputed.preferences import Offer, Table, tables_of
 from reputed.reads import Plan, Read, fields, json_list
 from reputed.results import Choice
+lazy from workers.groups import ballots, nets, pairs, rules
 
 MAX_MEMBERS = 1_000
 MAX_CANDIDATES = 1_000
@@ -50,11 +53,6 @@ class _Member(BaseModel):
 def plan_choice(
     category: str, members: Sequence[str], candidates: Sequence[str] | None, rule: Rule
 ) -> Plan[Choice]:
-    # These load NumPy and numba, which no other lookup needs.
-    import numpy as np
-
-    from workers.groups import ballots, nets, pairs, rules
-
     _check(members, candidates, rule)
     records, (scale,) = yield [fields("members", members), fields("meta", ["scale"])]
     if unknown := [name for name, record in zip(members, records, strict=True) if not record]:

@@ -50,7 +50,7 @@ Instant = Annotated[
 ]
 
 
-def _complete_schema(schema: dict[str, Any], model: type["Event"]) -> None:
+def _complete_schema(schema: dict[str, Any], model: type[Event]) -> None:
     """Add to the JSON Schema what the validators and the catalog's discriminator require."""
     if "type" in schema["properties"]:
         schema["required"] = ["type", *schema.get("required", ())]

@@ -13,7 +13,7 @@ from reputed.errors import UnavailableError
 from reputed.events import DEFAULT_CATEGORY
 from reputed.names import DEFAULT_NAMESPACE, DEFAULT_REDIS, Names, Rule, redis_address
 from reputed.plans import Id
-from reputed.reads import NO_CATEGORY, Plan, Read, T, follow
+from reputed.reads import NO_CATEGORY, Plan, Read, follow
 from reputed.results import (
     Alert,
     Alike,
@@ -115,7 +115,7 @@ class Lookup(_Client):
         """List the newest alerts first, out of the last thousand in all categories."""
         return self.run(NO_CATEGORY, plans.alerts(count))
 
-    def run(self, category: Id, plan: Plan[T]) -> T:
+    def run[T](self, category: Id, plan: Plan[T]) -> T:
         try:
             return follow(plan, lambda reads: self._ask(self._commands(category, reads)))
         except REDIS_ERRORS as error:
@@ -189,7 +189,7 @@ class AsyncLookup(_Client):
     async def alerts(self, count: int = 100) -> list[Alert]:
         return await self.run(NO_CATEGORY, plans.alerts(count))
 
-    async def run(self, category: Id, plan: Plan[T]) -> T:
+    async def run[T](self, category: Id, plan: Plan[T]) -> T:
         try:
             reads = next(plan)
             while True:

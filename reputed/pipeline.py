@@ -23,7 +23,7 @@ class Pipeline(Result):
     """The workers that have reported lately."""
 
     @classmethod
-    def of(cls, entries: Iterable[str]) -> "Pipeline":
+    def of(cls, entries: Iterable[str]) -> Pipeline:
         reports = sorted(map(WorkerStatus.model_validate_json, entries), key=lambda w: w.started)
         return cls(workers=[w for w in reports if time.time() - w.heartbeat < SILENT_SECONDS])
 

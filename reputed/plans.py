@@ -1,7 +1,6 @@
 """Define each lookup as a plan: a generator of the Redis reads that it takes."""
 
 from collections.abc import Iterable
-from typing import TypeVar
 
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import from_json
@@ -11,8 +10,6 @@ from reputed.pipeline import Pipeline
 from reputed.reads import NO_CATEGORY, Plan, Read, fields, json_list
 from reputed.results import Alert, Category, Grade, Recommendation
 
-Model = TypeVar("Model", bound=BaseModel)
-Entry = TypeVar("Entry")
 Id = str | int
 
 MAX_PAGE = 10_000
@@ -52,12 +49,12 @@ def top(count: int, offset: int) -> Plan[dict[str, Grade]]:
     return {name: found for name, found in records.items() if found}
 
 
-def record(part: str, name: Id, model: type[Model]) -> Plan[Model | None]:
+def record[Model: BaseModel](part: str, name: Id, model: type[Model]) -> Plan[Model | None]:
     (found,) = yield [Read("HGET", part, [name])]
     return model.model_validate_json(found) if found else None
 
 
-def entries(part: str, name: Id, adapter: TypeAdapter[list[Entry]]) -> Plan[list[Entry]]:
+def entries[Entry](part: str, name: Id, adapter: TypeAdapter[list[Entry]]) -> Plan[list[Entry]]:
     (found,) = yield [Read("HGET", part, [name])]
     return adapter.validate_json(found or "[]")
 

@@ -1,9 +1,8 @@
 """Express a lookup as a generator of round trips, so one definition serves every client."""
 
 from collections.abc import Callable, Generator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-T = TypeVar("T")
 NO_CATEGORY = ""
 
 
@@ -17,11 +16,11 @@ class Read(NamedTuple):
     """A category other than the lookup's, or `NO_CATEGORY` for a key of the whole namespace."""
 
 
-Plan = Generator[list[Read], list[Any], T]
+type Plan[T] = Generator[list[Read], list[Any], T]
 """Yields the reads of one round trip, is sent their replies, and returns the result."""
 
 
-def follow(plan: Plan[T], ask: Callable[[list[Read]], list[Any]]) -> T:
+def follow[T](plan: Plan[T], ask: Callable[[list[Read]], list[Any]]) -> T:
     try:
         reads = next(plan)
         while True:

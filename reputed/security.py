@@ -7,6 +7,9 @@ from typing import Any, Literal
 
 from reputed.errors import ReputedError
 
+# It imports both Kafka clients.
+lazy from reputed.oauth import token_provider
+
 Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
 
 
@@ -49,8 +52,6 @@ class KafkaSecurity:
             options["sasl_mechanism"] = self.mechanism
             options |= {"sasl_plain_username": self.user, "sasl_plain_password": self.password}
         if self.token_url:
-            from reputed.oauth import token_provider  # It imports both clients.
-
             client = self.token_url, self.user or "", self.password or "", self.scope
             options["sasl_oauth_token_provider"] = token_provider(*client, asynchronous)
         return options

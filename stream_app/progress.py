@@ -5,6 +5,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 
+# Most commands show no progress bar.
+lazy from rich import markup
+lazy from rich.console import Console
+lazy from rich.progress import Progress, TimeElapsedColumn
+
 _LOG_SECONDS = 3
 
 
@@ -18,10 +23,6 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], N
 
 @contextlib.contextmanager
 def _bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    from rich import markup
-    from rich.console import Console
-    from rich.progress import Progress, TimeElapsedColumn
-
     columns = (*Progress.get_default_columns()[:-1], TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(markup.escape(label), total=total)

@@ -52,7 +52,7 @@ class Scale(NamedTuple):
 def parse_scale(value: Any) -> Scale:
     try:
         low, high = map(float, value.split(":") if isinstance(value, str) else value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("should be LOW:HIGH, such as 1:5") from None
     if not (math.isfinite(high - low) and low < high):
         raise ValueError("should be LOW:HIGH with LOW below HIGH")

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -18,36 +18,35 @@ Bytes = NDArray[Any]
 
 _CORES = numba.config.NUMBA_DEFAULT_NUM_THREADS
 _MOST_THREADS = 8
-_Part = TypeVar("_Part")
-_Result = TypeVar("_Result")
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def kernel(function: _Function, **options: Any) -> _Function:
+def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compile once per installation, and run without the GIL so that heartbeats go on."""
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     # With no directory to write to, as on a read-only file system, each process compiles anew.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
-    return cast(_Function, compiled)
+    return cast(Function, compiled)
 
 
-def bare_kernel(function: _Function) -> _Function:
+def bare_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a kernel that makes no arrays, and so can pass them on without reference counts."""
     return kernel(function, _nrt=False, forceinline=True)
 
 
-def vector_kernel(function: _Function) -> _Function:
+def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a kernel whose sums may be reordered, so the processor can add several at once."""
     return kernel(function, fastmath={"reassoc", "nsz"})
 
 
-def formula(function: _Function) -> _Function:
+def formula[Function: Callable[..., Any]](function: Function) -> Function:
     """Let both kernels and plain Python call a function of numbers or arrays."""
-    return cast(_Function, register_jitable(function))
+    return cast(Function, register_jitable(function))
 
 
-def on_all_cores(job: Callable[[_Part], _Result], parts: Sequence[_Part]) -> list[_Result]:
+def on_all_cores[Part, Result](
+    job: Callable[[Part], Result], parts: Sequence[Part]
+) -> list[Result]:
     """Run the job on each part in threads. This pays only where kernels release the GIL."""
     if len(parts) == 1:
         return [job(parts[0])]

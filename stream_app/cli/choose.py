@@ -13,6 +13,10 @@ from stream_app.files.printable import printable
 from stream_app.redis_client import open_lookup
 from stream_app.settings import Settings
 
+# A live choice should not wait for the engine to be imported.
+lazy from stream_app.cli.inputs import category_code, read_ledger
+lazy from stream_app.engine.recommendations.offline import Unpublished
+
 _SHOWN_MAJORITIES = 10
 _TALLIED_CANDIDATES = 12
 _BASES = {
@@ -26,10 +30,6 @@ _BASES = {
 def run(arguments: Namespace, settings: Settings) -> None:
     group = arguments.members or [], arguments.candidates
     if arguments.file or arguments.catalog:
-        # A live choice should not wait for the engine to be imported.
-        from stream_app.cli.inputs import category_code, read_ledger
-        from stream_app.engine.recommendations.offline import Unpublished
-
         ledger = read_ledger(arguments, settings)
         code = category_code(ledger, arguments.category)
         plan = plan_choice(ledger.category_names[code], *group, arguments.rule)

@@ -51,7 +51,7 @@ class Admitted:
     """Where in the batch each event was."""
     refusals: list[Refusal]
 
-    def since(self, position: int) -> "Admitted":
+    def since(self, position: int) -> Admitted:
         kept = self.positions >= position
         refusals = [refusal for refusal in self.refusals if refusal.position >= position]
         return Admitted(self.events.filter(kept), self.positions.filter(kept), refusals)

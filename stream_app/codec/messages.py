@@ -1,14 +1,12 @@
 """This module packs many messages into one buffer, so that none needs a Python object."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-# At run time this would import numba, which a small file does not need.
+# It imports numba, which a small file does not need. A dataclass would set off a lazy import.
 if TYPE_CHECKING:
     from workers.arrays import Bytes, Flags, Ints
 

@@ -24,9 +24,11 @@ from stream_app.files.batches import BATCH_ROWS, Batch
 from stream_app.files.dates import find_day_numbers, read_time_strings
 from stream_app.files.headers import FileOptions, positions
 
+# The scanner imports numba.
+lazy from stream_app.codec.fields import hash_keys, read_columns, read_scalars
+
 _NEWLINE, _RETURN, _SPACE = b"\n\r "
-# The model alone reads so many events in less time than the scanner takes to load. That is why
-# the scanner is imported only where it is used.
+# The model alone reads so many events in less time than the scanner takes to load.
 _MOST_UNSCANNED = 5_000
 
 
@@ -39,7 +41,7 @@ class _Times:
     is_day_number: pl.Series
     """Whether the value looks like a spreadsheet's day number."""
 
-    def __getitem__(self, rows: slice) -> "_Times":
+    def __getitem__(self, rows: slice) -> _Times:
         return _Times(self.from_strings[rows], self.is_day_number[rows])
 
 
@@ -89,8 +91,6 @@ def _hash_keys(messages: Messages) -> NDArray[np.int64]:
     """Return a number for each message's keys, or 0 for a message that is left to the model."""
     if len(messages) <= _MOST_UNSCANNED:
         return np.zeros(len(messages), np.int64)
-    from stream_app.codec.fields import hash_keys
-
     return hash_keys(messages)
 
 
@@ -115,8 +115,6 @@ def _read_times(
     messages: Messages, key: str, unscanned: NDArray[np.int64], options: FileOptions
 ) -> _Times:
     if len(unscanned) < len(messages):
-        from stream_app.codec.fields import read_scalars
-
         numbers, strings = read_scalars(messages, key)
     else:
         numbers = nulls("number", len(messages))
@@ -154,8 +152,6 @@ def _is_iso(text: str) -> bool:
 def _scan_columns(
     layout: Layout, messages: Messages, keys: Keys, times: dict[str, _Times]
 ) -> pl.DataFrame:
-    from stream_app.codec.fields import read_columns
-
     from_strings = {name: column.from_strings for name, column in times.items()}
     columns = read_columns(layout, messages, keys, from_strings)
     unread = pl.any_horizontal("unread", *(column.is_day_number for column in times.values()))

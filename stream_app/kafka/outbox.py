@@ -137,7 +137,7 @@ class Outbox:
     async def _deliver(self, sent: Any, messages: Sequence[bytes | None], route: _Route) -> None:
         try:
             await sent
-        except (MessageSizeTooLargeError, RecordListTooLargeError):
+        except MessageSizeTooLargeError, RecordListTooLargeError:
             size = sum(len(message or b"") for message in messages)
             half = len(messages) // 2
             if half:

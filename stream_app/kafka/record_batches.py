@@ -127,7 +127,7 @@ def _decompress(codec: int, payload: memoryview, room: memoryview) -> int | None
             return int(_STREAMS[codec].decompress_into(payload, room))
         room[: len(payload)] = payload
         return len(payload)
-    except (cramjam.DecompressionError, KeyError, ValueError):
+    except cramjam.DecompressionError, KeyError, ValueError:
         return None
 
 

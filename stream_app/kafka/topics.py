@@ -46,7 +46,7 @@ class Topology:
     topic_ids: dict[str, str | None]
     """By kind of input. A topic that is deleted and made again has a new id, if it has any."""
 
-    def may_be(self, other: "Topology") -> bool:
+    def may_be(self, other: Topology) -> bool:
         """Whether no id tells the two sets of topics apart."""
         pairs = ((ours, other.topic_ids.get(kind)) for kind, ours in self.topic_ids.items())
         return all(ours == theirs or {ours, theirs}.intersection(_NO_IDS) for ours, theirs in pairs)

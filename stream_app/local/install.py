@@ -17,13 +17,17 @@ from importlib import resources
 from pathlib import Path
 
 import platformdirs
+lazy import rattler
+
+# Only a first run downloads.
+lazy from jgo.maven import MavenContext
 
 from reputed.errors import ReputedError
 from stream_app.progress import progress
 
 log = logging.getLogger(__name__)
 
-_PACKAGES = ("openjdk>=21,<26", "redis-server>=7.2,<9")
+_PACKAGES = ("openjdk>=25,<26", "redis-server>=7.2,<9")
 _COMPLETE = ".complete"
 
 
@@ -74,8 +78,6 @@ def _once(cache: Path, what: str, recipe: str, fetch: Callable[[Path], None]) ->
 
 
 def _fetch_jars(folder: Path, pins: str) -> None:
-    from jgo.maven import MavenContext
-
     jars = [line.split() for line in pins.splitlines()]
     with tempfile.TemporaryDirectory() as downloads, progress("Kafka", len(jars)) as advance:
         maven = MavenContext(repo_cache=Path(downloads), local_repos=[], timeout=60)
@@ -94,8 +96,6 @@ def _fetch_jars(folder: Path, pins: str) -> None:
 
 
 def _fetch_packages(prefix: Path, packages: Sequence[str] = _PACKAGES) -> None:
-    import rattler
-
     async def fetch() -> None:
         with progress("Choosing versions"):
             platform = rattler.VirtualPackage.detect()

@@ -65,7 +65,7 @@ class JobProcess:
                 return reply.result()
             finally:
                 reply.cancel()
-        except (EOFError, ConnectionError, psutil.Error):
+        except EOFError, ConnectionError, psutil.Error:
             raise JobError(DIED) from None
 
     def kill(self) -> None:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import uuid
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -15,7 +14,6 @@ from stream_app.storage.parts import holds
 from stream_app.storage.store import Store, open_store
 
 _SCALES = "scales.json"
-_Model = TypeVar("_Model", bound=BaseModel)
 
 
 class Identity(BaseModel):
@@ -65,7 +63,7 @@ def _name(topic_ids: dict[str, str | None]) -> str:
     return f"identity-{hashlib.sha256(topics.encode()).hexdigest()[:16]}.json"
 
 
-def _read(store: Store, name: str, model: type[_Model]) -> _Model:
+def _read[Model: BaseModel](store: Store, name: str, model: type[Model]) -> Model:
     try:
         return model.model_validate_json(store.read(name))
     except ValidationError:

@@ -76,7 +76,7 @@ class Manifest(BaseModel):
             if fields.pop("crc32") != _checksum(fields):
                 raise DamagedError(f"{where} does not match its checksum")
             return cls.model_validate(fields)
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise DamagedError(f"{where} is not a manifest") from None
 
 

@@ -6,6 +6,9 @@ from typing import Protocol
 from stream_app.settings import Settings
 from stream_app.storage.directory import Directory
 
+# Only a state on S3 needs its client.
+lazy from stream_app.storage.bucket import Bucket
+
 
 class Store(Protocol):
     """A store holds files by name. Any failure is an `OSError`, and `str` says where it is."""
@@ -23,7 +26,5 @@ class Store(Protocol):
 
 def open_store(settings: Settings, *folders: str) -> Store:
     if settings.state.startswith("s3://"):
-        from stream_app.storage.bucket import Bucket
-
         return Bucket("/".join([settings.state.rstrip("/"), settings.namespace, *folders]))
     return Directory(Path(settings.state, settings.namespace, *folders).expanduser())

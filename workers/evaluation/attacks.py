@@ -119,7 +119,7 @@ def established_users(
 ) -> Ints:
     """Users with a history who have not rated the service. Some repeat if there are too few."""
     history = np.bincount(sample.user)
-    free = history >= min(3, history.max())
+    free = history >= min(3, int(history.max()))
     others = np.setdiff1d(np.flatnonzero(free), sample.user[sample.service == service])
     if len(others):
         return random.choice(others, count, replace=count > len(others))

@@ -118,7 +118,8 @@ class Backtest:
         for split in splits:
             ours = grade(split.past.ratings)
             past = split.past.ratings
-            scores = [past.score.mean(), ours.score, *(rival(past) for rival in RIVALS.values())]
+            scores: list[Floats | float] = [past.score.mean(), ours.score]
+            scores += [rival(past) for rival in RIVALS.values()]
             errors.append(np.array([split.errors(score) for score in scores]))
             discounted = ours.discounted.sum() / len(past)
             grades.append(ours.grade[split.slots])

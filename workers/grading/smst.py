@@ -18,6 +18,9 @@ from typing import Self
 
 import numpy as np
 
+# It is slow to import, and only this method needs it.
+lazy from scipy import sparse
+
 from workers.arrays import Flags, Floats, Ints, kernel
 from workers.grading.baselines import Baseline
 from workers.grading.model import GRADES, Scores, TooLargeError
@@ -97,7 +100,8 @@ def _kept_rows(ratings: Ratings) -> Flags:
 def _cluster_numbers(ratings: Ratings, rows: Flags) -> Ints:
     distinct, level = np.unique(ratings.score[rows], return_inverse=True)
     user = ratings.user[rows].astype(np.int64)
-    return np.unique(user * len(distinct) + level, return_inverse=True)[1]
+    numbers: Ints = np.unique(user * len(distinct) + level, return_inverse=True)[1]
+    return numbers
 
 
 def _clusters(ratings: Ratings, rows: Flags) -> Floats:
@@ -114,8 +118,6 @@ def _clusters(ratings: Ratings, rows: Flags) -> Floats:
 
 
 def _votes(ratings: Ratings, rows: Flags) -> Floats:
-    from scipy import sparse  # Slow to import, and only this method needs it.
-
     cluster = _cluster_numbers(ratings, rows)
     shape = (len(cluster) + 1, ratings.services)
     members = sparse.csr_array((np.ones(len(cluster)), (cluster, ratings.service[rows])), shape)

@@ -76,7 +76,7 @@ def count_links(user: Ints, group: Ints, side: Ints, wanted: Flags, history: Int
         own=member_of[place],
         place=place,
     )
-    tries = math.log(max(is_active.sum(), _LEAST_TRIES))
+    tries = math.log(max(int(is_active.sum()), _LEAST_TRIES))
     return _count(groups, history, np.log(np.maximum(history, 1)), tries)
 
 

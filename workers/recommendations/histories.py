@@ -80,13 +80,13 @@ class Histories:
         # With no ratings at all, NumPy would give whole numbers.
         return np.bincount(self.user, values, self.users).astype(np.float64, copy=False)
 
-    def only(self, rows: Flags) -> "Histories":
+    def only(self, rows: Flags) -> Histories:
         starts = group_starts(self.user[rows], self.users)
         return Histories(
             starts, self.service[rows], self.unit[rows], self.time[rows], self.services
         )
 
-    def of_users(self, users: Ints) -> "Histories":
+    def of_users(self, users: Ints) -> Histories:
         counts = self.counts[users]
         starts = np.append(0, np.cumsum(counts))
         rows = np.arange(starts[-1]) + np.repeat(self.starts[users] - starts[:-1], counts)
@@ -114,7 +114,7 @@ class Users:
     def __len__(self) -> int:
         return len(self.slot)
 
-    def __getitem__(self, users: Ints) -> "Users":
+    def __getitem__(self, users: Ints) -> Users:
         return Users(self.histories.of_users(users), self.interests[users], self.slot[users])
 
 
@@ -123,7 +123,8 @@ def common_traits(traits: Sparse, most: int) -> Ints:
     have = np.bincount(traits.indices, minlength=traits.shape[1])
     evenness = np.minimum(have - 1, traits.shape[0] - have)
     best = np.argsort(-evenness, kind="stable")[:most]
-    return np.sort(best[evenness[best] > 0])
+    common: Ints = np.sort(best[evenness[best] > 0])
+    return common
 
 
 def unit_rows(rows: Floats) -> Floats:

@@ -29,7 +29,7 @@ class Labels:
                 texts[entry.fields["text"]] = entry.fields["labels"]
         return [entry.category for entry in labels]
 
-    def copy(self, categories: set[int]) -> "Labels":
+    def copy(self, categories: set[int]) -> Labels:
         """The topics of other categories are left out."""
         topics = {code: dict(texts) for code, texts in self.topics.items() if code in categories}
         return Labels(dict(self.grades), topics)

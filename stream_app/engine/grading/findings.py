@@ -170,7 +170,7 @@ def list_discounted(
         "score": ratings.score[rows].tolist(),
         "day": map(_date, ratings.day[rows].tolist()),
         "weight": weight.tolist(),
-        "reason": map(_reason, reasons.tolist(), (ratings.unit[rows] > 0.5).tolist()),
+        "reason": map(_reason, reasons.tolist(), (ratings.unit[rows] > 0.5).tolist(), strict=True),
     }
     listed = defaultdict(list)
     for slot, *fields in zip(ratings.service[rows].tolist(), *columns.values(), strict=True):

@@ -43,7 +43,7 @@ class Grades:
     failures: dict[int, Exception] = field(default_factory=dict)
     """The categories that could not be graded. None of their services is in `asked`."""
 
-    def without(self, failures: dict[int, Exception], ids: IdTable) -> "Grades":
+    def without(self, failures: dict[int, Exception], ids: IdTable) -> Grades:
         """Leave out the categories that failed."""
         if not failures:
             return self
@@ -52,12 +52,12 @@ class Grades:
         found = [candidate for candidate in self.found if candidate.service in services]
         return replace(kept, found=found, failures=self.failures | failures)
 
-    def only(self, services: Ints) -> "Grades":
+    def only(self, services: Ints) -> Grades:
         """Keep just these services, and nothing of what was found, which is news only once."""
         lists = None if self.lists is None else _rows_of(self.lists, services)
         return Grades(services, _rows_of(self.records, services), lists=lists)
 
-    def then(self, later: "Grades") -> "Grades":
+    def then(self, later: Grades) -> Grades:
         """Add later results. What they say of a service replaces what was said before."""
         current = ~np.isin(self.records["service"].to_numpy(), later.asked)
         lists = [some for some in (self.lists, later.lists) if some is not None]

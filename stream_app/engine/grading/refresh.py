@@ -37,7 +37,7 @@ class RefreshRequest:
     """The categories whose recommenders will be fitted to the result."""
     explain: bool
 
-    def trimmed(self) -> "RefreshRequest":
+    def trimmed(self) -> RefreshRequest:
         return replace(self, snapshot=self.snapshot.trimmed())
 
 
@@ -71,7 +71,7 @@ class Refresh:
     believed: dict[int, BelievedRatings]
 
     @classmethod
-    def of(cls, draft: Draft, found: Parameters, grades: Grades, training: Training) -> "Refresh":
+    def of(cls, draft: Draft, found: Parameters, grades: Grades, training: Training) -> Refresh:
         models = {c: model for c, model in found.models.items() if c not in grades.failures}
         believed = {c: ratings for c, ratings in found.believed.items() if c in models}
         return cls(draft.scope, grades, training, models, believed)

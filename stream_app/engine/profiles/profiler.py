@@ -48,7 +48,7 @@ class ProfileRequest:
             copy, ledger.settings, models, frozenset(snapshot.profiled).intersection(retrain)
         )
 
-    def trimmed(self, rated: dict[int, RatedServices]) -> "ProfileRequest":
+    def trimmed(self, rated: dict[int, RatedServices]) -> ProfileRequest:
         """Leave out the strings that will not be read, before it goes to another process."""
         nothing = np.empty(0, np.int64)
         aspects = [services.suspect_aspects[1] for services in rated.values()]

@@ -17,6 +17,10 @@ from stream_app.engine.tables.texts import Texts
 from stream_app.settings import Settings
 from workers.arrays import Flags
 
+# scikit-learn takes a second to import, and most files have no text.
+lazy from workers.reviews import ReviewClassifier
+lazy from workers.reviews.signals import Source, read_reviews
+
 MOST_LENDERS = 3
 _LISTED_CONTRADICTIONS = 5
 _QUOTED_CHARACTERS = 200
@@ -46,10 +50,6 @@ def read(
     sample = rated.reviews
     if sample is None:
         return ReviewFindings()
-    # scikit-learn takes a second to import, and most files have no text.
-    from workers.reviews import ReviewClassifier
-    from workers.reviews.signals import Source, read_reviews
-
     texts = strings.get(sample.text)
     make = partial(ReviewClassifier, settings.text_method, embeddings=settings.embeddings)
     sources = partial(msgspec.convert, lenders, list[Source])

@@ -1,7 +1,6 @@
 """Retrain a category's profile model from its measures, its labels and its consensus grades."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -18,11 +17,13 @@ from stream_app.engine.profiles.reviews import ReviewFindings
 from stream_app.engine.tables.interning import IdTable
 from stream_app.settings import Settings
 
-if TYPE_CHECKING:
-    from workers.profiles.pool import Pool, ProfileModel
+# It imports scikit-learn, which ratings alone do not need.
+lazy from workers.profiles.pool import Pool, ProfileModel, suggest
 
 # Of a category's aspects and metrics, the model takes those that the most services have.
 MOST_NAMED_MEASURES = 30
+# A dataclass evaluates its annotations, which would set off the import. An alias waits.
+type _OptionalModel = ProfileModel | None
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class ProfileModels:
     measures: list[str] = field(default_factory=list)
     usual: list[float] = field(default_factory=list)
     """Each measure's median."""
-    model: "ProfileModel | None" = None
+    model: _OptionalModel = None
     to_label: list[str] = field(default_factory=list)
     """The services whose labels would teach the model most."""
 
@@ -50,8 +51,6 @@ def train(
     if not (table.transactions.any() or has_labels):
         return ProfileModels(reviews)
 
-    from workers.profiles.pool import ProfileModel, suggest  # It imports scikit-learn.
-
     names, pool = training_pool(table, rated, reviews, labels)
     return ProfileModels(
         reviews=reviews,
@@ -64,10 +63,8 @@ def train(
 
 def training_pool(
     table: Measures, rated: RatedServices, reviews: ReviewFindings, labels: Labels
-) -> tuple[list[str], "Pool"]:
+) -> tuple[list[str], Pool]:
     """Return the names of the measures that the model takes, and the pool with those."""
-    from workers.profiles.pool import Pool
-
     values = table.values if reviews.values is None else pl.concat([table.values, reviews.values])
     coverage = values.group_by("measure").agg(pl.len(), varies=pl.col("value").n_unique() > 1)
     ranked = coverage.sort("varies", "len", "measure", descending=[True, True, False])["measure"]

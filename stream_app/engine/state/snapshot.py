@@ -29,7 +29,7 @@ class Scope:
     def touches_of(self, services: Ints) -> Ints:
         return self.touches.take(np.searchsorted(self.services, services))
 
-    def trimmed(self) -> "Scope":
+    def trimmed(self) -> Scope:
         return replace(
             self,
             service_ids=self.service_ids.only(self.services),
@@ -65,7 +65,7 @@ class Snapshot:
         has_rated[self.user] = True
         return np.flatnonzero(has_rated)
 
-    def trimmed(self) -> "Snapshot":
+    def trimmed(self) -> Snapshot:
         """Leave out the ids that it does not use, before it goes to another process."""
         return replace(self, scope=self.scope.trimmed(), user_ids=self.user_ids.only(self.raters))
 

@@ -126,7 +126,7 @@ class IdTable:
         ordered: Ints = by_name[np.argsort(self.categories(by_name), kind="stable")]
         return ordered
 
-    def only(self, codes: Ints) -> "IdTable":
+    def only(self, codes: Ints) -> IdTable:
         """Return a table of just these codes, which must be distinct and in order."""
         if len(codes) == len(self._names):
             return self

@@ -47,7 +47,7 @@ class LatestTable:
         layout: Layout,
         categories: Ids,
         ids: Mapping[str, Ids],
-        on_change: "Callable[[LatestTable, Ints, int], None]",
+        on_change: Callable[[LatestTable, Ints, int], None],
     ) -> None:
         """`on_change` gets the rows with -1 just before they change, and with 1 just after."""
         self._on_change = on_change

@@ -19,11 +19,11 @@ class _Page:
     is_used: Flags
 
     @classmethod
-    def of(cls, numbers: Ints, texts: pl.Series) -> "_Page":
+    def of(cls, numbers: Ints, texts: pl.Series) -> _Page:
         # A copy, so that no buffer is kept for the sake of a part of it.
         return cls(numbers, (texts + "").rechunk(), np.ones(len(numbers), np.bool_))
 
-    def without_unused(self) -> "_Page":
+    def without_unused(self) -> _Page:
         return _Page.of(self.numbers[self.is_used], self.texts.filter(self.is_used))
 
 
@@ -37,10 +37,10 @@ class Texts:
     _pages: list[_Page] = field(default_factory=list)
     _count: int = 1
 
-    def copy(self) -> "Texts":
+    def copy(self) -> Texts:
         return Texts(list(self._pages), self._count)
 
-    def only(self, numbers: Ints) -> "Texts":
+    def only(self, numbers: Ints) -> Texts:
         """Return a copy that holds just these strings."""
         wanted = np.unique(numbers[numbers > 0])
         pages = [_Page.of(wanted, self.get(wanted))] if len(wanted) else []

@@ -3,16 +3,13 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable
-from typing import TypeVar, TypeVarTuple, cast
+from typing import cast
 
 from stream_app.processes import messages
 from stream_app.processes.errors import JobError
 from stream_app.processes.fork_server import ForkServer
 from stream_app.processes.job_process import OVERRAN, JobProcess
 from stream_app.service.jobs.lanes import Kind, Lane
-
-_Arguments = TypeVarTuple("_Arguments")
-_Result = TypeVar("_Result")
 
 # At 10 a process still gets a tenth of a contested core. A claim does not give way, since its
 # category has nothing fresh in Redis until it is done.
@@ -37,9 +34,9 @@ class Executor:
         """How many bytes the running jobs' processes use."""
         return sum(process.memory for process in self._busy)
 
-    async def run(
-        self, lane: Lane, job: Callable[[*_Arguments], _Result], *arguments: *_Arguments
-    ) -> _Result:
+    async def run[*Arguments, Result](
+        self, lane: Lane, job: Callable[[*Arguments], Result], *arguments: *Arguments
+    ) -> Result:
         """`job` must be a module-level function. Cancelling this kills its process."""
         call = await asyncio.to_thread(messages.pack, (job, arguments))
         # Or a large snapshot would be in memory twice while its job runs.
@@ -58,7 +55,7 @@ class Executor:
             process.kill()
         if isinstance(outcome, Exception):
             raise outcome
-        return cast(_Result, outcome)
+        return cast(Result, outcome)
 
     def _take(self, lane: Lane) -> JobProcess:
         if process := self._idle.pop(lane, None):

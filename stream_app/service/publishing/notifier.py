@@ -74,7 +74,7 @@ class Notifier:
         grades = np.array([change.grade for change in changes])
         self._published["grade"][services[services >= 0]] = grades[services >= 0]
         histories = await self._histories([(c.category, c.service_id) for c in changes])
-        return list(map(Change, changes, histories))
+        return list(map(Change, changes, histories, strict=True))
 
     async def changes(self, grades: Grades, quiet: Flags) -> Changes:
         """A category that is `quiet` has none."""

@@ -99,7 +99,7 @@ def by_the_model(model, message, position):
     """What the contract says a message means, or None if it is refused."""
     try:
         event = model.model_validate(json.loads(message))
-    except (ValidationError, ValueError):
+    except ValidationError, ValueError:
         return None
     row = dict(event)
     row["time"] = STAMP * 1000 if event.time is None else to_microseconds(event.time)
