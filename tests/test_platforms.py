@@ -11,7 +11,7 @@ def run(code, **variables):
 
 def test_many_services_are_graded_with_no_sched_getaffinity():
     run(
-        "import os; del os.sched_getaffinity\n"
+        "import os; del os.sched_getaffinity; os.process_cpu_count = os.cpu_count\n"
         "from tests.events import graded, rating\n"
         "assert len(graded([rating(1, s, 3) for s in range(2500)])) == 2500"
     )

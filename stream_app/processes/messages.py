@@ -5,6 +5,7 @@ file's descriptor crosses the socket, and the receiver maps it and does not copy
 freed when the last process drops it, even by being killed.
 """
 
+import ctypes
 import io
 import mmap
 import os
@@ -24,6 +25,8 @@ _LEAST_SHARED_BYTES = 8 << 20
 # Linux passes at most 253 descriptors at once.
 _MOST_SHARED = 200
 _LENGTH = struct.Struct("Q")
+_C_LIBRARY = ctypes.CDLL(None, use_errno=True)
+_MFD_CLOEXEC = 1
 
 
 @dataclass
@@ -87,6 +90,10 @@ def receive(channel: socket.socket) -> Any:
 
 
 def _memory_file() -> IO[bytes]:
-    if sys.platform == "linux":
-        return os.fdopen(os.memfd_create("reputed"), "r+b")
-    return tempfile.TemporaryFile()
+    if sys.platform != "linux":
+        return tempfile.TemporaryFile()
+    # Portable builds of Python, such as uv's, lack `os.memfd_create`.
+    descriptor = _C_LIBRARY.memfd_create(b"reputed", _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return os.fdopen(descriptor, "r+b")

@@ -179,9 +179,11 @@ def test_bad_rows_are_shown_by_line_and_left_out_only_on_request(read, caplog):
         (gzip.compress(CLEAN.encode())[:-9], "cannot be read"),
         (b"PAR1 and no more", "cannot be read"),
         ('{"user":true,"item":1,"score":3}', "line 1: user_id"),
-        ('[{"x":' + "[" * 100_000 + "]" * 100_000 + "}]", "nested too deeply"),
+        ('[{"x":' + "[" * 300 + "]" * 300 + "}]", "line 1: .* more than 200 levels"),
+        # Past what the interpreter's stack holds.
+        ('[{"x":' + "[" * 2_000_000 + "]" * 2_000_000 + "}]", "nested too deeply"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_file_gets_its_cause(read, content, cause):
     with pytest.raises(ReputedError, match=cause):

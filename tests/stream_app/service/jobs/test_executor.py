@@ -17,6 +17,8 @@ from stream_app.service.jobs.lanes import Lane
 from tests import jobs
 from tests.deployment import eventually
 
+# Unlike a worker, pytest has threads when it forks. These jobs share no lock with them.
+pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 SMALL, LARGE = Lane("claim", 0), Lane("refresh", 1)
 
 
