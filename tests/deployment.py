@@ -21,12 +21,19 @@ from stream_app.settings import Settings
 from tests.forking import ForkedWorker
 
 REPUTED = [sys.executable, "-m", "stream_app"]
+# A new client would load the certificates again, at every poll.
+_HTTP = httpx.Client(headers={"Connection": "close"})
 
 
 def eventually(read, expected=True, seconds=60):
     deadline = time.monotonic() + seconds
-    while (found := read()) != expected and time.monotonic() < deadline:
-        time.sleep(0.05)
+    while time.monotonic() < deadline:
+        started = time.thread_time()
+        if (found := read()) == expected:
+            return
+        # A costly read must not take the cores from what it waits for.
+        time.sleep(max(0.05, 5 * (time.thread_time() - started)))
+    found = read()
     assert found == expected, f"{found!r:.2000}\nis not\n{expected!r:.2000}"
 
 
@@ -57,12 +64,12 @@ def address(worker):
 
 
 def problems(worker):
-    return httpx.get(f"{address(worker)}/ready").json()["problems"]
+    return _HTTP.get(f"{address(worker)}/ready").json()["problems"]
 
 
 def metric(url, name):
     """The sum over its labels."""
-    families = text_string_to_metric_families(httpx.get(f"{url}/metrics").text)
+    families = text_string_to_metric_families(_HTTP.get(f"{url}/metrics").text)
     return sum(sample.value for f in families for sample in f.samples if sample.name == name)
 
 

@@ -5,16 +5,17 @@ import json
 import os
 import random
 import signal
-import subprocess
 import threading
 import time
 
+import pytest
 from redis import RedisError
 
+from stream_app.cli.main import main
 from stream_app.storage.checkpoints import Checkpoints
 from tests.chaos.rigged_worker import POISON
 from tests.chaos.traffic import CATEGORIES, TICKER, Traffic
-from tests.deployment import REPUTED, eventually
+from tests.deployment import eventually
 
 
 class Harness:
@@ -112,7 +113,11 @@ class Harness:
             path.write_text("\n".join(lines))
             if lines:
                 command += (path,) if kind == "ratings" else (f"--{kind}", path)
-        return json.loads(subprocess.check_output([*REPUTED, *command, "--format=json"]))
+        output = self.deployment.directory / "expected.json"
+        succeeds = pytest.raises(SystemExit, check=lambda ending: ending.code == 0)
+        with output.open("w") as file, contextlib.redirect_stdout(file), succeeds:
+            main([*map(str, command), "--format=json"])
+        return json.loads(output.read_text())
 
     def _start(self):
         worker = self.deployment.rigged_worker(checkpoint=1, retrain=2, resegment=3)
