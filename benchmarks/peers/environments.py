@@ -21,6 +21,8 @@ REQUIREMENTS = {
     "quix_average": ["quixstreams>=3.28,<3.29"],
     "voting": ["pref_voting==1.18.2"],
 }
+# The newest Python that each peer has builds for, where it is not 3.14.
+_PYTHONS = {"pandas_average": "3.15", "voting": "3.13"}
 
 
 def command(peer: str) -> list[str]:
@@ -30,7 +32,8 @@ def command(peer: str) -> list[str]:
     python = folder / "bin" / "python"
     if not (folder / "complete").exists():
         uv = [Path(sys.executable).with_name("uv"), "--quiet"]
-        subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
+        version = _PYTHONS.get(peer, "3.14")
+        subprocess.run([*uv, "venv", "--clear", "--python", version, folder], check=True)
         subprocess.run([*uv, "pip", "install", "--python", python, *REQUIREMENTS[peer]], check=True)
         (folder / "complete").touch()
     return [str(python), "-P", str(Path(__file__).with_name(f"{peer}.py"))]
