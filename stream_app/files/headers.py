@@ -78,6 +78,7 @@ def candidates(names: Sequence[str], layout: Layout, options: FileOptions) -> di
     for column in layout.fields:
         usual = _USUAL_NAMES.get(column.name, [])
         claims = (
+            [i for i, name in enumerate(names) if options.rename.get(name) == column.name],
             [i for i, name in enumerate(plain) if renamed.get(name) == column.name],
             [i for i, name in enumerate(free) if name == _plain(column.name)],
             [i for i, name in enumerate(free) if name in usual and name.endswith("id")],

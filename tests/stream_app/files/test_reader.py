@@ -80,6 +80,8 @@ def test_rename_settles_two_likely_columns(read):
     with pytest.raises(ReputedError, match="both 'seller' and 'product' could be service_id"):
         read(content)
     assert read(content, rename={"Product": "service_id"})["service_id"].to_list() == ["p"]
+    content = "User ID,user_id,item,score\na,b,s,3\n"
+    assert read(content, rename={"user_id": "user_id"})["user_id"].to_list() == ["b"]
 
 
 def test_parquet_keeps_its_types(read, tmp_path):
