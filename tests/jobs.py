@@ -4,6 +4,7 @@ import os
 import signal
 
 import numpy as np
+import polars as pl
 
 
 def prepare():
@@ -21,6 +22,10 @@ def doubled(array):
 
 def fail():
     raise KeyError("a planted bug")
+
+
+def panic():
+    raise pl.exceptions.PanicException
 
 
 def exhaust_memory():

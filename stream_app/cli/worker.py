@@ -19,7 +19,6 @@ from stream_app.local.stack import WORKER_READY
 from stream_app.logs import start_logging
 from stream_app.processes.fork_server import ForkServer
 from stream_app.redis_client import open_lookup
-from stream_app.service.exiting import run_to_end
 from stream_app.service.jobs.executor import Executor
 from stream_app.service.stored_scales import with_stored_scales
 from stream_app.service.worker import run_worker
@@ -45,7 +44,7 @@ def run(arguments: Namespace, settings: Settings) -> None:
         unpack(b"", 0, ())
         sys.setswitchinterval(_SWITCH_SECONDS)
         gc.freeze()
-        run_to_end(_work(settings, topology, Executor(server), arguments.accept_loss))
+        asyncio.run(_work(settings, topology, Executor(server), arguments.accept_loss))
 
 
 def prepare_for_jobs(settings: Settings) -> None:

@@ -16,7 +16,7 @@ from workers.ratings import Ratings
 
 
 def warm_up_method(settings: Settings) -> None:
-    """This does not use Polars, whose threads would make it unsafe to fork afterwards."""
+    """This runs no Polars query, whose pool of threads would make it unsafe to fork afterwards."""
     user, service = np.divmod(np.arange(180), 6)
     score = np.where(user * service % 3, *settings.scale)
     methods.fit(Ratings.of(user, service, score, scale=settings.scale), settings.method)

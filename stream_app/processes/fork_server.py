@@ -1,8 +1,9 @@
 """Start job processes in milliseconds, as copies of a process that has everything loaded.
 
-A running worker has threads, so it cannot fork safely. It forks one server before it starts any,
-and the server forks a job process on request. The standard library's own fork server would import
-and load everything a second time, which takes seconds and as much memory again.
+A running worker has busy threads, so it cannot fork safely. It forks one server before it starts
+them, and the server forks a job process on request. The only other threads by then are idle ones,
+which OpenBLAS and Polars start when they are imported. The standard library's own fork server
+would import and load everything a second time, which takes seconds and as much memory again.
 
 The server and its job processes form one process group. The server kills that group as soon as the
 worker has gone, however it went.
@@ -20,6 +21,8 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any, NoReturn
 
+import psutil
+
 from stream_app.processes import messages
 from stream_app.processes.memory import release_freed_memory
 
@@ -28,7 +31,7 @@ class ForkServer:
     """This is the worker's handle on its server. It replaces a server that was killed."""
 
     def __init__(self, prepare: Callable[[], None]) -> None:
-        """`prepare` loads what jobs need. Make this before any thread has been started."""
+        """`prepare` loads what jobs need. Make this before any work has run on a thread."""
         self._prepare = prepare
         prepare()
         # Some of macOS's libraries start threads as they are loaded.
@@ -62,6 +65,7 @@ class ForkServer:
             prepare = self._prepare if method == "spawn" else None
             self._process = context.Process(target=_serve, args=(theirs, prepare), daemon=True)
             self._process.start()
+        self.process = psutil.Process(self._process.pid)
 
 
 def _serve(requests: socket.socket, prepare: Callable[[], None] | None) -> None:
@@ -106,12 +110,13 @@ def _run_jobs(channel: socket.socket, niceness: int, worker_sentinel: int) -> No
 
 
 def _run_job(channel: socket.socket) -> messages.Message:
-    job, arguments = messages.receive(channel)
+    """If the worker has closed the channel, sending the error fails, and ends this process."""
     try:
+        job, arguments = messages.receive(channel)
         result = job(*arguments)
         del arguments
         return messages.pack(result)
-    except Exception as error:
+    except BaseException as error:  # A panic in Polars is no `Exception`.
         return messages.pack(error)
 
 

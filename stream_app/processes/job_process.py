@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import socket
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import psutil
@@ -11,13 +11,12 @@ import psutil
 from stream_app.processes import messages
 from stream_app.processes.errors import JobError
 from stream_app.processes.fork_server import ForkServer
-from stream_app.processes.memory import private_memory
 
 CHECK_SECONDS = 1.0
 # A job that gets no processor time in this many checks is stuck. Checks are counted, and not
 # seconds, so that a pause of the whole machine fails no job.
 _IDLE_CHECKS = 15
-# A server that replaces a killed one may have to compile first.
+# In processor time. A server that replaces a killed one may have to compile first.
 _START_SECONDS = 300
 
 DIED = "its process died, perhaps for lack of memory"
@@ -41,7 +40,10 @@ class JobProcess:
 
     @property
     def memory(self) -> int:
-        return private_memory(self._process) if self._process else 0
+        """Its resident bytes, which include its snapshot and what it shares with the worker."""
+        with contextlib.suppress(psutil.Error):
+            return int(self._process.memory_info().rss) if self._process else 0
+        return 0
 
     async def call(self, call: messages.Message, most_seconds: float) -> Any:
         """Return the result of a packed job and its arguments, or the error that it raised.
@@ -50,21 +52,7 @@ class JobProcess:
         """
         try:
             process = self._process = self._process or await self._wait_for_start()
-            used = _processor_seconds(process)
-            limit = used + most_seconds
-            reply = asyncio.wrap_future(self._thread.submit(self._exchange, call))
-            idle_checks = 0
-            try:
-                while not (await asyncio.wait([reply], timeout=CHECK_SECONDS))[0]:
-                    before, used = used, _processor_seconds(process)
-                    idle_checks = idle_checks + 1 if used == before else 0
-                    if idle_checks >= _IDLE_CHECKS:
-                        raise JobError(STUCK)
-                    if used > limit:
-                        raise JobError(OVERRAN)
-                return reply.result()
-            finally:
-                reply.cancel()
+            return await _watch(process, self._thread.submit(self._exchange, call), most_seconds)
         except EOFError, ConnectionError, psutil.Error:
             raise JobError(DIED) from None
 
@@ -79,16 +67,36 @@ class JobProcess:
         self._thread.shutdown(wait=False)
 
     async def _wait_for_start(self) -> psutil.Process:
-        greeting = asyncio.wrap_future(self._thread.submit(messages.receive, self._channel))
+        greeting = self._thread.submit(messages.receive, self._channel)
         try:
-            return psutil.Process(await asyncio.wait_for(greeting, _START_SECONDS))
-        except TimeoutError:
+            return psutil.Process(await _watch(self._server.process, greeting, _START_SECONDS))
+        except JobError:
+            # The next job then gets a new server.
             self._server.close()
-            raise JobError(STUCK) from None
+            raise
 
     def _exchange(self, call: messages.Message) -> Any:
         messages.send(self._channel, call)
         return messages.receive(self._channel)
+
+
+async def _watch(process: psutil.Process, reply: Future[Any], most_seconds: float) -> Any:
+    """Return the reply that the process is working on, unless it hangs or overruns."""
+    awaited = asyncio.wrap_future(reply)
+    try:
+        used = _processor_seconds(process)
+        limit = used + most_seconds
+        idle_checks = 0
+        while not (await asyncio.wait([awaited], timeout=CHECK_SECONDS))[0]:
+            before, used = used, _processor_seconds(process)
+            idle_checks = idle_checks + 1 if used == before else 0
+            if idle_checks >= _IDLE_CHECKS:
+                raise JobError(STUCK)
+            if used > limit:
+                raise JobError(OVERRAN)
+        return awaited.result()
+    finally:
+        awaited.cancel()
 
 
 def _processor_seconds(process: psutil.Process) -> float:

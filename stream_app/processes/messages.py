@@ -41,7 +41,7 @@ class _Pickler(pickle.Pickler):
     """This writes an error as a `JobError` with its traceback, which pickling would lose."""
 
     def reducer_override(self, value: object) -> Any:
-        if isinstance(value, Exception) and not isinstance(value, TooLargeError | JobError):
+        if isinstance(value, BaseException) and not isinstance(value, TooLargeError | JobError):
             return JobError, (type(value).__name__, "".join(traceback.format_exception(value)))
         return NotImplemented
 

@@ -1,25 +1,32 @@
-"""Run a worker's event loop so that the process can exit whatever tasks are left in it."""
+"""End a worker's process by force when its libraries fail to stop.
 
-import asyncio
-from collections.abc import Coroutine
-from typing import Any
+Faust's consumer has a thread with a loop of its own, and stopping it blocks the main loop. So no
+timeout inside that loop can be relied on.
+"""
 
-_LEFTOVER_SECONDS = 3
+import os
+import sys
+import threading
+import traceback
+
+from reputed.errors import ReputedError
+
+STOP_SECONDS = 10
 
 
-def run_to_end(work: Coroutine[Any, Any, None]) -> None:
-    """`asyncio.run` would wait for ever if a library's task ignored its cancellation."""
-    loop = asyncio.new_event_loop()
+def exit_soon(error: BaseException | None) -> None:
+    """Exit after a while, with the status and message that `error` calls for, if still alive."""
+    timer = threading.Timer(STOP_SECONDS, _exit, [error])
+    timer.daemon = True
+    timer.start()
+
+
+def _exit(error: BaseException | None) -> None:
     try:
-        loop.run_until_complete(work)
+        if isinstance(error, ReputedError | OSError):
+            print(f"reputed: {error}", file=sys.stderr)
+        elif error:
+            traceback.print_exception(error)
+        sys.stderr.flush()
     finally:
-        loop.run_until_complete(_cancel_leftovers())
-        loop.close()
-
-
-async def _cancel_leftovers() -> None:
-    leftovers = asyncio.all_tasks() - {asyncio.current_task()}
-    for task in leftovers:
-        task.cancel()
-    ended = asyncio.gather(*leftovers, return_exceptions=True)
-    await asyncio.wait([ended], timeout=_LEFTOVER_SECONDS)
+        os._exit(1 if error else 0)

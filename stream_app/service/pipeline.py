@@ -119,9 +119,11 @@ class Pipeline:
 
     async def _begin_refreshes(self) -> None:
         while self._refreshes.results:
-            plan, refresh = self._refreshes.results.popleft()
+            plan, refresh = self._refreshes.results[0]
             queued = self._queue.add_refresh(refresh)
+            # At every moment `_start_over` must find the plan, in one place or the other.
             self._publishing[queued] = plan
+            self._refreshes.results.popleft()
             self._models.adopt(plan.categories, refresh)
             offsets = dict(self.partition.offsets)
             regraded = await self._publisher.begin(refresh, plan.categories, plan.loaded, offsets)
@@ -160,10 +162,14 @@ class Pipeline:
         """After an error of our own, what Redis lacks is unknown, so all is claimed afresh."""
         affected = set(self.claims.held)
         self.claims.give_up(affected)
-        for queued, plan in self._publishing.items():
-            affected.update(plan.categories)
+        for queued in self._publishing:
             self._queue.remove(queued)
+        for plan in (*self._publishing.values(), *(plan for plan, _ in self._refreshes.results)):
+            affected.update(plan.categories)
             self.schedule.abandon(plan)
         self._publishing.clear()
+        self._refreshes.results.clear()
+        # With nothing claimed yet, the error is what keeps every category from being claimed.
+        affected = affected or set(self.partition.ledger.categories)
         self.schedule.refreshes.fail(affected)
         self.failures.note("publish", dict.fromkeys(affected, error))

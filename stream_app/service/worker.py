@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import socket
+import sys
 import time
 from collections.abc import AsyncIterable, Callable, Coroutine
 from dataclasses import replace
@@ -19,6 +20,7 @@ from stream_app.kafka.outbox import Outbox
 from stream_app.kafka.topics import Topology, check_unchanged, extents, scales_note
 from stream_app.service.clock import Wakeup
 from stream_app.service.context import Context
+from stream_app.service.exiting import exit_soon
 from stream_app.service.jobs.executor import Executor
 from stream_app.service.loops import Loops
 from stream_app.service.monitoring.health import Health
@@ -34,7 +36,6 @@ log = logging.getLogger(__name__)
 
 _REDIS_SECONDS = 10
 _KAFKA_SECONDS = 15
-_STOP_SECONDS = 10
 
 
 class Worker:
@@ -80,11 +81,12 @@ class Worker:
             if self._manager.save_error:
                 raise ReputedError(self._manager.save_error)
         finally:
+            exit_soon(sys.exception())
             for task in tasks:
                 task.cancel()
             for pipeline in self._manager.pipelines:
                 pipeline.runs.cancel()
-            await asyncio.wait([asyncio.create_task(self._app.stop())], timeout=_STOP_SECONDS)
+            await asyncio.wait([asyncio.create_task(self._app.stop())])
 
     def _agent(self, layout: Layout) -> Callable[[Any], Coroutine[Any, Any, None]]:
         async def apply_events(fetches: AsyncIterable[Fetch]) -> None:

@@ -3,6 +3,7 @@
 kill-STEP, freeze-STEP: the next worker to reach that step takes the file and signals itself.
 kill-job-JOB, freeze-job-JOB: so does the next job process that runs that job.
 crash-JOB: the job raises while the file is there.   slow-kafka: sends take three seconds.
+stuck-consumer: Faust's consumer thread never stops.
 no-fence, no-confirm: break a guarantee on purpose, to show that the harness notices.
 """
 
@@ -18,6 +19,8 @@ from stream_app.engine.profiles import profiler
 from stream_app.engine.recommendations.fitting import TrainingSet
 from stream_app.engine.recommendations.user_batch import UserBatch
 from stream_app.engine.state.ledger import Ledger
+from stream_app.kafka import faust_driver
+from stream_app.service import exiting
 from stream_app.service.publishing import fence
 from stream_app.service.publishing.diff import Diff
 from stream_app.service.publishing.notifier import Notifier
@@ -114,6 +117,9 @@ def rig(folder):
 
     if (folder / "no-fence").exists():
         fence._SCRIPT = re.sub(r"if .* then return 0 end", "", fence._SCRIPT)
+    if (folder / "stuck-consumer").exists():
+        faust_driver._Thread.on_thread_stop = lambda _: asyncio.Event().wait()
+        exiting.STOP_SECONDS = 0.5
     if (folder / "no-confirm").exists():
         Router.confirm = lambda _: asyncio.sleep(0)
     for step, place in STEPS.items():

@@ -55,6 +55,8 @@ class Refreshes:
             self._schedule.ran(plan, plan.categories, ())
             self._schedule.abandon(plan)
             self._failures.note("refresh", dict.fromkeys(plan.categories, error))
+            # A claim that failed must be checked again before it is retried.
+            self._context.wakeups.events.set()
             return
         self._schedule.ran(plan, result.grades.failures, result.training.failures)
         self._failures.note("refresh", result.grades.failures)

@@ -6,6 +6,7 @@ import time
 
 import psutil
 import pytest
+from confluent_kafka.admin import AdminClient
 
 from tests.chaos.rigged_worker import POISON
 from tests.deployment import address, all_text, eventually, metric, problems
@@ -148,6 +149,22 @@ def test_no_child_outlives_a_killed_worker(deployment, with_server):
         return False
 
     eventually(lambda: any(map(is_alive, [server, *jobs])), False, 10)
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_a_worker_exits_though_its_consumer_never_stops(deployment, status):
+    worker = deployment.rigged_worker()
+    (deployment.rig / "stuck-consumer").touch()
+    worker.start()
+    worker.wait_until_ready()
+    if status:
+        admin = AdminClient({"bootstrap.servers": deployment.settings.kafka})
+        topic = deployment.names.topic("ratings")
+        admin.delete_topics([topic])[topic].result()
+    else:
+        worker._process.terminate()
+    assert worker._process.wait(60) == status
+    assert worker.log.read_text().splitlines()[-1].startswith("reputed: ") == bool(status)
 
 
 def test_an_open_transaction_shows_as_lag_and_as_a_problem(deployment, cli):

@@ -1,9 +1,13 @@
 """What a failure costs, and what a job waits for."""
 
+from unittest.mock import Mock
+
 import pytest
 
+from stream_app.engine.grading.rescore_queue import RescoreQueue
 from stream_app.processes.errors import JobError
 from stream_app.service.jobs.lanes import Lane
+from stream_app.service.publishing.claims import Claims
 from tests.events import rating
 from tests.shops import shops
 from tests.stepped import crash
@@ -42,6 +46,18 @@ def test_an_error_in_any_job_is_reported_and_made_up_for(stepped, monkeypatch, c
     worker.work(seconds=5)
     assert stepped.counts() == {"s": 30, "t": 1}
     assert worker.pipeline.failures.problems() == []
+
+
+@pytest.mark.parametrize("step", [(RescoreQueue, "add_refresh"), (Claims, "claimable")])
+def test_an_error_before_the_first_claim_is_reported_and_made_up_for(stepped, monkeypatch, step):
+    stepped.produce([rating("u", "s", 3)])
+    worker = stepped.start_worker()
+    monkeypatch.setattr(*step, Mock(side_effect=MemoryError))
+    worker.work()
+    assert worker.pipeline.failures.problems() == ["category default: publish: MemoryError"]
+    monkeypatch.undo()
+    worker.work(seconds=20)
+    assert (stepped.counts(), worker.pipeline.failures.problems()) == ({"s": 1}, [])
 
 
 def test_a_small_category_waits_for_no_large_one(stepped):

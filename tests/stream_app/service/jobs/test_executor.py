@@ -57,6 +57,7 @@ def test_large_arrays_are_mapped_in_both_directions_and_the_callers_stay_as_they
     ("job", "kind"),
     [
         (jobs.fail, "KeyError"),
+        (jobs.panic, "PanicException"),
         (jobs.exhaust_memory, "MemoryError"),
         (jobs.die, job_process.DIED),
         (jobs.stop, job_process.STUCK),
@@ -74,10 +75,10 @@ def test_a_failure_costs_one_run(executor, monkeypatch, job, kind):
         run(executor, job)
     monkeypatch.undo()
     assert failure.value.kind == kind
-    assert (run(executor, jobs.whose)[0] == pid) == kind.endswith("Error")
+    assert (run(executor, jobs.whose)[0] == pid) == kind.isidentifier()
     if job is jobs.fail:
         assert "in fail" in str(failure.value)
-    eventually(lambda: psutil.pid_exists(pid), kind.endswith("Error"))
+    eventually(lambda: psutil.pid_exists(pid), kind.isidentifier())
 
 
 def test_a_cancelled_job_is_killed_while_others_go_on(executor):
@@ -102,3 +103,14 @@ def test_an_idle_process_or_the_server_may_be_killed(executor):
     server.kill()
     eventually(server.status, psutil.STATUS_ZOMBIE)
     assert psutil.Process(run(executor, jobs.whose)[0]).parent() != server
+
+
+def test_a_frozen_server_is_replaced(executor, monkeypatch):
+    server = psutil.Process(run(executor, jobs.whose)[0]).parent()
+    server.suspend()
+    with monkeypatch.context() as patch:
+        patch.setattr(job_process, "CHECK_SECONDS", 0.01)
+        with pytest.raises(JobError, match=job_process.STUCK):
+            run(executor, jobs.whose, lane=LARGE)
+    assert not server.is_running()
+    assert run(executor, jobs.whose)
