@@ -39,7 +39,8 @@ _FETCH_BYTES = 4 * 1024 * 1024
 # A broker holds an empty fetch this long, and partitions left out of it wait as well. So it is
 # short while events flow, and long after some quiet seconds.
 _BUSY_WAIT_MILLISECONDS = 30
-_IDLE_WAIT_MILLISECONDS = 400
+_IDLE_WAIT_MILLISECONDS = 1000
+_LEAST_WAKE_MILLISECONDS = 200
 _QUIET_SECONDS = 3
 SESSION_SECONDS = 10
 # A batch has a fixed cost of a few milliseconds, so a trickle is gathered for a moment first.
@@ -58,6 +59,15 @@ class Fetch:
     columns: pl.DataFrame | None
     """None if reading them failed. The agent then tries, and finds the record to blame."""
     high_water: int = 0
+
+
+@dataclass(frozen=True)
+class ConsumerState:
+    """This holds what the consumer's last fetches say about its partitions."""
+
+    silence: float
+    """The seconds since the stalest of them got an answer."""
+    ends: Ends
 
 
 class _Fetched:
@@ -133,7 +143,11 @@ class _Thread(driver.AIOKafkaConsumerThread):
             else:
                 consumer.pause(place)
 
-    async def check_group(self) -> None:
+    async def inspect(self) -> ConsumerState:
+        self._check_group()
+        return ConsumerState(self._silence(), self._ends())
+
+    def _check_group(self) -> None:
         consumer = self._ensure_consumer()
         # Faust does not poll while it has no partitions, and aiokafka would leave the group.
         with consumer._subscription.fetch_context():
@@ -141,15 +155,14 @@ class _Thread(driver.AIOKafkaConsumerThread):
         if consumer._fetcher._fetch_task.done():
             consumer._fetcher._fetch_task.result()
 
-    async def silence(self) -> float:
-        """Seconds since the stalest of our partitions last got an answer to a fetch."""
+    def _silence(self) -> float:
         consumer = self._ensure_consumer()
         polled = [consumer.last_poll_timestamp(place) for place in consumer.assignment()]
         now = time.time()
         oldest_milliseconds = min(filter(None, polled), default=now * 1000)
         return float(now - oldest_milliseconds / 1000)
 
-    async def ends(self) -> Ends:
+    def _ends(self) -> Ends:
         consumer = self._ensure_consumer()
         return {
             place: (consumer.last_stable_offset(place) or 0, consumer.highwater(place) or 0)
@@ -200,7 +213,10 @@ class _Consumer(driver.Consumer):
             self._fetched_at = time.monotonic()
         is_quiet = time.monotonic() - self._fetched_at > _QUIET_SECONDS
         wait = _IDLE_WAIT_MILLISECONDS if is_quiet else _BUSY_WAIT_MILLISECONDS
-        self._thread._ensure_consumer()._fetcher._fetch_max_wait_ms = wait
+        fetching = self._thread._ensure_consumer()._fetcher
+        fetching._fetch_max_wait_ms = wait
+        # It also wakes by itself this often, which is most of what it costs while idle.
+        fetching._fetcher_timeout = max(wait, _LEAST_WAKE_MILLISECONDS) / 1000
         return fetched
 
     def _to_message(self, tp: TP, record: Any) -> ConsumerMessage:
@@ -298,18 +314,13 @@ class FetchApp(faust.App):
     async def seek(self) -> None:
         await self._consumer_thread.seek_to_committed()
 
-    async def check(self) -> None:
-        """Raise what has stopped the app or its group. Faust itself would wait for ever."""
+    async def inspect(self) -> ConsumerState:
+        """This raises what has stopped the app or its group. Faust itself would wait for ever."""
         if self.crash_reason:
             raise self.crash_reason
-        await self._consumer_thread.call_thread(self._consumer_thread.check_group)
-
-    async def silence(self) -> float:
-        return float(await self._consumer_thread.call_thread(self._consumer_thread.silence))
-
-    async def ends(self) -> Ends:
-        """Return where each partition ended at its last fetch."""
-        return dict(await self._consumer_thread.call_thread(self._consumer_thread.ends))
+        thread = self._consumer_thread
+        state: ConsumerState = await thread.call_thread(thread.inspect)
+        return state
 
     async def report(self, positions: Positions, note: str) -> bool:
         """Commit offsets for lag monitors, with a note for senders, and say whether it worked.

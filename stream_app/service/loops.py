@@ -78,8 +78,9 @@ class Loops:
             self._wakeups.lists.clear()
             is_behind = self._is_behind()
             had_work = await self._try_publishing_lists(only_urgent=is_behind)
-            # A category is not refitted until all its lists come from the last fit.
-            self._wakeups.jobs.set()
+            if had_work:
+                # A category is not refitted until all its lists come from the last fit.
+                self._wakeups.jobs.set()
             took = self._clock() - started
             if is_behind:
                 await asyncio.sleep(max(_BEHIND_LISTS_SECONDS, _BEHIND_REST_FACTOR * took))

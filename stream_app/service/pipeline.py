@@ -10,6 +10,7 @@ from reputed.connections import REDIS_ERRORS
 from reputed.errors import ReputedError
 from stream_app.engine.grading.rescore_queue import QueuedRefresh, RescoreQueue
 from stream_app.engine.grading.rescoring import CurrentModels, rescore
+from stream_app.service.clock import NEVER
 from stream_app.service.context import Context
 from stream_app.service.failures import Failures
 from stream_app.service.jobs.executor import Executor
@@ -75,6 +76,8 @@ class Pipeline:
 
     def start_jobs(self, pace: Pace) -> float:
         """Start the refreshes and fits that are due, and return when to ask again at the latest."""
+        if not self.partition.ledger.categories:
+            return NEVER
         fitting = self._fits.unfinished | self._lists.relisting
         unfitted = self._models.unfitted()
         plans, ask_at = self.schedule.start_due(self.runs.lanes, pace, unfitted, fitting)
@@ -110,12 +113,13 @@ class Pipeline:
             with self.claims.given_up_on_error(fresh):
                 await self._lists.start_over(fresh, offsets)
                 await mark_whole_catalog(ledger, self._writer, fresh, offsets)
-        self._lists.adopt(self._fits.take_results())
+        fitted = self._fits.take_results()
+        self._lists.adopt(fitted)
         catalog = list(catalog_writes(ledger, self.lifecycle.ours))
         await self._writer.write_in_trips(catalog, offsets)
         had_lists = await self._lists.publish(offsets, only_urgent)
         await self._receipts.update()
-        return had_lists or bool(catalog)
+        return had_lists or bool(catalog or fitted)
 
     async def _begin_refreshes(self) -> None:
         while self._refreshes.results:

@@ -125,12 +125,12 @@ class Worker:
     async def _check_consumer(self) -> None:
         for pipeline in self._manager.pipelines:
             pipeline.horizon.tick()
-        await self._app.check()
-        is_silent = await self._app.silence() > _KAFKA_SECONDS
+        consumer = await self._app.inspect()
+        is_silent = consumer.silence > _KAFKA_SECONDS
         if is_silent and not self._health.kafka_is_silent:
             log.error("Kafka at %s is not answering; retrying", self._settings.kafka)
         self._health.kafka_is_silent = is_silent
-        self._manager.note_ends(await self._app.ends())
+        self._manager.note_ends(consumer.ends)
 
     async def _watch_topics(self) -> None:
         while True:

@@ -12,7 +12,7 @@ from reputed.errors import ReputedError
 from reputed.names import Names
 from reputed.results import WorkerStatus
 
-REPORT_SECONDS = 1
+REPORT_SECONDS = 2
 # A worker whose entry has not moved for this long has gone.
 _GONE_SECONDS = 12
 
