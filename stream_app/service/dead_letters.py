@@ -17,6 +17,7 @@ from stream_app.codec.layouts import Layout
 from stream_app.kafka.faust_driver import Fetch
 from stream_app.kafka.outbox import Outbox
 from stream_app.kafka.topics import Topology
+from stream_app.service.clock import Clock
 from stream_app.service.counters import Counters
 
 log = logging.getLogger(__name__)
@@ -35,13 +36,16 @@ _PATH = re.compile(r"(\w+)\.")
 class DeadLetters:
     """This writes the letters, and keeps count of those of the last five minutes."""
 
-    def __init__(self, outputs: Outbox, topology: Topology, counters: Counters) -> None:
+    def __init__(
+        self, outputs: Outbox, topology: Topology, counters: Counters, clock: Clock
+    ) -> None:
+        self._clock = clock
         self._outputs = outputs
         self._topology = topology
         self._counters = counters
         self.last_reason: str | None = None
-        # A second apart: the totals of letters and of applied events.
-        self._totals = deque([(0, 0)], maxlen=_RECENT_SECONDS)
+        # At each tick: the time, and the totals of letters and of applied events.
+        self._totals = deque([(clock(), 0, 0)])
         self._logged = 0
         self._logged_at = -math.inf
 
@@ -79,24 +83,27 @@ class DeadLetters:
 
     def recent(self) -> tuple[int, int]:
         """Return how many messages were refused lately, and how many applied."""
-        refused, applied = self._totals[0]
+        _, refused, applied = self._totals[0]
         return (
             self._counters.dead_letters.total() - refused,
             self._counters.applied.total() - applied,
         )
 
     def tick(self) -> None:
-        """Call this every second."""
+        """Call this every few seconds."""
         total = self._counters.dead_letters.total()
-        self._totals.append((total, self._counters.applied.total()))
-        if total > self._logged and time.monotonic() - self._logged_at > _LOG_SECONDS:
+        now = self._clock()
+        self._totals.append((now, total, self._counters.applied.total()))
+        while now - self._totals[0][0] > _RECENT_SECONDS:
+            self._totals.popleft()
+        if total > self._logged and now - self._logged_at > _LOG_SECONDS:
             log.warning(
                 "%d more dead letters; `reputed dead-letters` lists them. The last: %s",
                 total - self._logged,
                 self.last_reason,
             )
             self._logged = total
-            self._logged_at = time.monotonic()
+            self._logged_at = now
 
     async def _send(self, layout: Layout, letters: list[DeadLetter]) -> None:
         if not letters:

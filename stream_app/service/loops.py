@@ -94,8 +94,8 @@ class Loops:
         while True:
             await asyncio.sleep(max(self._context.settings.checkpoint, rest))
             self._health.note_turn("checkpointing")
-            await self._manager.save()
-            took = self._clock() - self._health.turns.pop("checkpointing")
+            took = await self._manager.save()
+            del self._health.turns["checkpointing"]
             rest = min(_CHECKPOINT_REST_FACTOR * took, _MOST_CHECKPOINT_REST_SECONDS)
             # An erasure may have been waiting for just this.
             self._wakeups.lists.set()

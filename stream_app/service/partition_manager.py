@@ -160,14 +160,27 @@ class PartitionManager:
         if partition in self.partitions:
             self._by_number.pop(partition.number).runs.cancel()
 
-    async def save(self) -> None:
-        """When the state cannot be written, grading goes on: Kafka still has the events."""
+    async def save(self) -> float:
+        """Return the seconds of work that it took, which leave out the waits for Kafka.
+
+        When the state cannot be written, grading goes on: Kafka still has the events.
+        """
+        clock = self._context.clock
+        waited = 0.0
+
+        async def confirm_sent() -> None:
+            nonlocal waited
+            asked_at = clock()
+            await self._router.confirm()
+            waited += clock() - asked_at
+
         async with self._saving:
+            started = clock()
             errors: list[Exception] = []
             for partition in self.partitions:
                 try:
                     if partition in self.partitions:
-                        await partition.checkpoint(self._router.confirm)
+                        await partition.checkpoint(confirm_sent)
                 except OvertakenError:
                     number = partition.number
                     log.warning("Another worker checkpointed partition %d; reloading", number)
@@ -182,6 +195,7 @@ class PartitionManager:
             except OSError as error:
                 errors.append(error)
             self._report(errors)
+        return clock() - started - waited
 
     def _report(self, errors: list[Exception]) -> None:
         self._context.counters.failures["checkpoint"] += len(errors)

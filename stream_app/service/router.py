@@ -25,7 +25,9 @@ class Router:
     def __init__(self, context: Context, forwards: Outbox) -> None:
         self._context = context
         self._forwards = forwards
-        self.dead_letters = DeadLetters(context.outputs, context.topology, context.counters)
+        self.dead_letters = DeadLetters(
+            context.outputs, context.topology, context.counters, context.clock
+        )
         self.culprits: dict[tuple[str, int], dict[int, str]] = {}
         """By topic, partition and offset: why a record is refused unread."""
 
