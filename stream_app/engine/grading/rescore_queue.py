@@ -117,7 +117,12 @@ class RescoreQueue:
     def finish(self, batch: RescoreBatch, rescored: Grades) -> Grades:
         """Return the whole publication. Call it before the next batch is taken."""
         assert self._large is not None
-        grades = reduce(Grades.then, [*batch.refreshed, rescored])
+        refreshed = batch.refreshed
+        if rescored.failures:
+            # These have changed since the refresh's snapshot, so Redis may have newer results.
+            missed = np.setdiff1d(np.flatnonzero(batch.to_rescore), rescored.asked)
+            refreshed = [part.only(np.setdiff1d(part.asked, missed)) for part in refreshed]
+        grades = reduce(Grades.then, [*refreshed, rescored])
         large = Grades(grades.asked, grades.records.filter(pl.col("ratings") > 1 / _URGENT_SHARE))
         self._large = Grades(grades.asked, self._large).then(large).records
         return grades.then(batch.recounted)

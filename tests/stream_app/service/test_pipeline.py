@@ -60,6 +60,29 @@ def test_an_error_before_the_first_claim_is_reported_and_made_up_for(stepped, mo
     assert (stepped.counts(), worker.pipeline.failures.problems()) == ({"s": 1}, [])
 
 
+def test_a_refresh_replaces_no_newer_result_when_rescoring_fails(stepped, monkeypatch):
+    def rate(user):
+        stepped.produce([rating(user, "s", 3)])
+        worker.consume()
+
+    stepped.produce([rating(u, "s", 3) for u in range(3)])
+    worker = stepped.start_worker(refresh=2, top=0)
+    worker.work()
+    worker.executor.held.add(Lane("refresh", 0))
+    rate("in the snapshot")
+    worker.work()
+    assert worker.executor.waiting
+    rate("after it")
+    worker.publish_grades()
+    assert stepped.counts() == {"s": 5}
+    worker.executor.release()
+    worker.run_jobs()
+    crash(monkeypatch, "rescore")
+    worker.publish_grades()
+    assert worker.pipeline.failures.problems() == ["category default: rescore: RuntimeError"]
+    assert stepped.counts() == {"s": 5}
+
+
 def test_a_small_category_waits_for_no_large_one(stepped):
     stepped.produce([rating("u", s, 3, category="large") for s in range(6_000)])
     worker = stepped.start_worker(top=0)
