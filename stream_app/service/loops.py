@@ -21,6 +21,7 @@ _LISTS_SECONDS = 0.5
 # While the worker is behind, a loop rests so many times as long as its last turn took.
 _BEHIND_REST_FACTOR = 8
 _BEHIND_LISTS_SECONDS = 2
+_BEHIND_JOBS_SECONDS = 0.2
 _REDIS_RETRY_SECONDS = 1
 # An erasure has a partition written anew. However many there are, that takes a fifth of the time.
 _CHECKPOINT_REST_FACTOR = 4
@@ -47,6 +48,9 @@ class Loops:
             pipelines = sorted(self._manager.pipelines, key=lambda p: p.runs.last_start)
             ask_at = min((p.start_jobs(self._pace) for p in pipelines), default=NEVER)
             del pipelines  # Or this would hold on to partitions that we lose.
+            if self._pace.is_behind:
+                # Catching up makes refreshes due, and the publication that wakes us may be long.
+                ask_at = min(ask_at, self._clock() + _BEHIND_JOBS_SECONDS)
             await self._wakeups.jobs.wait_until(ask_at)
 
     async def publish_grades(self) -> None:
