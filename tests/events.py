@@ -77,6 +77,7 @@ class Grader:
         self._ledger = ledger
         self._models = CurrentModels(ledger)
         self._queue = RescoreQueue(ledger)
+        self._refreshes = []
 
     def snapshot(self):
         everything = self._ledger.categories
@@ -85,12 +86,12 @@ class Grader:
     def refresh(self, snapshot=None):
         result = refresh(*(snapshot or self.snapshot()))
         self._models.adopt(self._ledger.categories, result)
-        self._queue.add_refresh(result)
+        self._refreshes.append(self._queue.add_refresh(result))
         return result.grades
 
     def publish(self):
         """The next publication, or None."""
-        batch = self._queue.next_batch(self._models.can_rescore())
+        batch = self._queue.next_batch(self._models.can_rescore(), self._refreshes)
         if not batch:
             return None
         return self._queue.finish(batch, rescore(self._models.request_rescoring(batch.to_rescore)))

@@ -12,6 +12,7 @@ from reputed.events import user_hash
 from reputed.names import INPUTS
 from stream_app.codec.layouts import LAYOUTS, OFFSET, SENT
 from stream_app.kafka.topics import Extent, Topology
+from stream_app.service.clock import SIZES
 from stream_app.service.context import Context
 from stream_app.service.jobs.lanes import Lanes
 from stream_app.service.pace import Pace
@@ -122,6 +123,8 @@ class SteppedWorker:
         self.pipeline.horizon.set_from(deployment.extents([0]))
         self.errors = []
         """From lists and checkpoints, which a worker logs and tries again."""
+        self.turns = set()
+        """The tasks of publications that a test holds up."""
         self._pace = Pace(deployment.clock)
 
     def consume(self, most=None):
@@ -135,13 +138,14 @@ class SteppedWorker:
     def run_jobs(self):
         async def run():
             self.pipeline.start_jobs(self._pace)
-            while len(asyncio.all_tasks()) > 1 + self.executor.waiting:
+            while len(asyncio.all_tasks()) > 1 + self.executor.waiting + len(self.turns):
                 await asyncio.sleep(0)
 
         self._deployment.run(run())
 
-    def publish_grades(self):
-        return self._deployment.run(self.pipeline.publish_grades(can_receive=True))
+    def publish_grades(self, *sizes):
+        turns = [self.pipeline.publish_grades(size, can_receive=True) for size in sizes or SIZES]
+        return any(list(map(self._deployment.run, turns)))
 
     def publish_lists(self):
         self._try(self.pipeline.publish_lists(only_urgent=False))
@@ -149,11 +153,11 @@ class SteppedWorker:
     def checkpoint(self):
         self._try(self.partition.checkpoint(self._deployment.confirm))
 
-    def step(self, checkpoint=True):
+    def step(self, *sizes, checkpoint=True):
         """Take a turn of each of a worker's loops, without moving the clock or reading events."""
-        self.publish_grades()
+        self.publish_grades(*sizes)
         self.run_jobs()
-        while self.publish_grades():
+        while self.publish_grades(*sizes):
             pass
         self.run_jobs()
         if checkpoint:

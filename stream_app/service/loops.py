@@ -6,7 +6,7 @@ import logging
 from reputed.connections import REDIS_ERRORS
 from stream_app.engine.warm_up import warm_up_recommendations
 from stream_app.processes.memory import release_freed_memory
-from stream_app.service.clock import NEVER
+from stream_app.service.clock import NEVER, Size
 from stream_app.service.context import Context
 from stream_app.service.monitoring.health import Health
 from stream_app.service.pace import Pace
@@ -23,13 +23,15 @@ _BEHIND_REST_FACTOR = 8
 _BEHIND_LISTS_SECONDS = 2
 _BEHIND_JOBS_SECONDS = 0.2
 _REDIS_RETRY_SECONDS = 1
+# With no events, that loop comes round only to show that it does not hang.
+_LARGE_IDLE_SECONDS = 60
 # An erasure has a partition written anew. However many there are, that takes a fifth of the time.
 _CHECKPOINT_REST_FACTOR = 4
 _MOST_CHECKPOINT_REST_SECONDS = 240
 
 
 class Loops:
-    """This holds the four loops that serve all of a worker's partitions."""
+    """This holds the loops that serve all of a worker's partitions."""
 
     def __init__(self, context: Context, manager: PartitionManager, health: Health) -> None:
         self._context = context
@@ -53,25 +55,26 @@ class Loops:
                 ask_at = min(ask_at, self._clock() + _BEHIND_JOBS_SECONDS)
             await self._wakeups.jobs.wait_until(ask_at)
 
-    async def publish_grades(self) -> None:
+    async def publish_grades(self, size: Size) -> None:
+        wakeups = self._wakeups.grades[size]
         while True:
-            self._health.note_turn("publishing")
+            self._health.note_turn(f"publishing for {size} categories")
             started = self._clock()
-            self._wakeups.events.clear()
-            self._wakeups.results.clear()
-            had_work = await self._try_publishing_grades()
+            wakeups.events.clear()
+            wakeups.results.clear()
+            had_work = await self._try_publishing_grades(size)
             ended = self._clock()
             self._wakeups.jobs.set()
             self._wakeups.lists.set()
 
-            await self._wakeups.results.wait_until(ended + _GRADES_SECONDS)
+            await wakeups.results.wait_until(ended + _GRADES_SECONDS)
             if not had_work:
-                await self._wakeups.events.wait_until(self._publish_at())
+                await wakeups.events.wait_until(self._publish_at(size))
             rested_at = ended + _BEHIND_REST_FACTOR * (ended - started)
             while self._is_behind() and self._clock() < rested_at:
-                if self._wakeups.results.is_set():
+                if wakeups.results.is_set():
                     break
-                await self._wakeups.results.wait_until(self._clock() + _GRADES_SECONDS)
+                await wakeups.results.wait_until(self._clock() + _GRADES_SECONDS)
 
     async def publish_lists(self) -> None:
         if self._context.settings.top:
@@ -106,18 +109,21 @@ class Loops:
             if not self._is_behind():
                 await asyncio.to_thread(release_freed_memory)
 
-    async def _try_publishing_grades(self) -> bool:
+    async def _try_publishing_grades(self, size: Size) -> bool:
         settings = self._context.settings
+        failure = self._health.redis_error
         had_work = False
         try:
-            if self._health.redis_error:
+            if failure:
                 # A turn that has nothing to write would not show that Redis takes writes.
                 await self._context.redis.set(f"{settings.namespace}:probe", 1, ex=1)
             for pipeline in self._manager.pipelines:
-                had_work |= await pipeline.publish_grades(not self._health.kafka_is_silent)
-                if pipeline.has_results and not self._pace.is_behind:
-                    self._wakeups.announce_results()
-            self._health.redis_error = None
+                had_work |= await pipeline.publish_grades(size, not self._health.kafka_is_silent)
+                if pipeline.is_publishing(size) and not self._pace.is_behind:
+                    self._wakeups.grades[size].announce_results()
+            # One that the other loop has met since this turn began still stands.
+            if failure:
+                self._health.redis_error = None
         except REDIS_ERRORS as error:
             # redis-py quotes the command that failed, and so users' data.
             cause = str(error).rpartition("caused error: ")[2][:300]
@@ -136,7 +142,7 @@ class Loops:
                 had_work |= await pipeline.publish_lists(only_urgent)
             except REDIS_ERRORS:
                 # The loop of the grades reports it, and claims again what was given up.
-                self._wakeups.events.set()
+                self._wakeups.announce_events()
                 break
             except Exception as error:  # Grading goes on, and the turn is taken again.
                 failure = type(error).__name__
@@ -146,7 +152,9 @@ class Loops:
         self._health.list_error = failure
         return had_work or failure is not None
 
-    def _publish_at(self) -> float:
+    def _publish_at(self, size: Size) -> float:
+        if size == "large":
+            return self._clock() + _LARGE_IDLE_SECONDS
         heartbeat = next_heartbeat(self._clock())
         if self._health.kafka_is_silent:
             return heartbeat

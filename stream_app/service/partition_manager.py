@@ -127,7 +127,7 @@ class PartitionManager:
         for pipeline in loaded:
             if pipeline.partition.number in (self._assigned or ()):
                 self._by_number[pipeline.partition.number] = pipeline
-        self._context.wakeups.events.set()
+        self._context.wakeups.announce_events()
 
     async def _apply(self, layout: Layout, fetch: Fetch, partition: Partition) -> None:
         records = fetch.records
@@ -139,7 +139,7 @@ class PartitionManager:
         partition.apply(layout, events, records.end, stamp)
         partition.lag.note(layout.name, fetch.high_water)
         partition.lag.moved_at = self._context.clock()
-        self._context.wakeups.events.set()
+        self._context.wakeups.announce_events()
 
     async def _blame(
         self, layout: Layout, fetch: Fetch, partition: Partition, error: Exception

@@ -10,7 +10,7 @@ from reputed.connections import REDIS_ERRORS
 from reputed.errors import ReputedError
 from stream_app.engine.grading.rescore_queue import QueuedRefresh, RescoreQueue
 from stream_app.engine.grading.rescoring import CurrentModels, rescore
-from stream_app.service.clock import NEVER
+from stream_app.service.clock import NEVER, Size
 from stream_app.service.context import Context
 from stream_app.service.failures import Failures
 from stream_app.service.jobs.executor import Executor
@@ -28,6 +28,7 @@ from stream_app.service.publishing.fence import Fence
 from stream_app.service.publishing.horizon import Horizon
 from stream_app.service.publishing.publisher import Publisher
 from stream_app.service.publishing.recommendations import ListPublisher
+from stream_app.service.publishing.turns import Turn, Turns
 from stream_app.service.publishing.writer import Writer
 
 
@@ -52,7 +53,8 @@ class Pipeline:
         )
         self._fits = Fits(context, executor, ledger, self.schedule.fits, self.failures)
         self._queue = RescoreQueue(ledger)
-        self._publishing: dict[QueuedRefresh, Plan] = {}
+        self._publishing: dict[Plan, QueuedRefresh] = {}
+        self._turns = Turns(ledger)
 
         fence = Fence(context.redis, context.settings, context.topology)
         self.horizon = Horizon(partition.number, context.extents, clock)
@@ -64,10 +66,9 @@ class Pipeline:
             context, partition, self.lifecycle, self.claims, self.schedule, self._lists
         )
 
-    @property
-    def has_results(self) -> bool:
-        """Whether some of a refresh waits to be published."""
-        return bool(self._refreshes.results or self._publishing)
+    def is_publishing(self, size: Size) -> bool:
+        """Say whether a refresh of this size is only partly published."""
+        return any(plan.lane.size == size for plan in self._publishing)
 
     @property
     def publish_at(self) -> float:
@@ -85,24 +86,26 @@ class Pipeline:
             self.runs.start(plan.lane, self._refreshes.run(plan))
         return min(ask_at, self._fits.start_due(self.runs))
 
-    async def publish_grades(self, can_receive: bool) -> bool:
-        """Take one turn, and say whether there was work.
+    async def publish_grades(self, size: Size, can_receive: bool) -> bool:
+        """Take one turn with the categories of a size, and say whether there was work.
 
         The heartbeat says that grades are current, so it stops unless we `can_receive` events.
         """
-        try:
-            await self._begin_refreshes()
-            had_work = await self._publish_batch()
-            self._end_refreshes()
-            if can_receive:
-                await self._publisher.beat()
-                await self.claims.check(self.partition.offsets)
-        except (*REDIS_ERRORS, ReputedError):
-            raise
-        except Exception as error:
-            self._start_over(error)
-            return False
-        return had_work
+        with self._turns.take(size, self._unpublished) as turn:
+            try:
+                await self._begin_refreshes(turn)
+                had_work = await self._publish_batch(turn)
+                self._end_refreshes(turn)
+                if can_receive and size == "small":
+                    await self._publisher.beat()
+                    await self.claims.check(self.partition.offsets)
+            except (*REDIS_ERRORS, ReputedError):
+                raise
+            except Exception as error:
+                self._start_over(turn, error)
+                return False
+        # What the other loop still held is taken up in the next turn.
+        return had_work or turn.has_left_out
 
     async def publish_lists(self, only_urgent: bool) -> bool:
         """Take one turn with users' lists, the catalog and erasures. Say whether there was work."""
@@ -121,22 +124,28 @@ class Pipeline:
         await self._receipts.update()
         return had_lists or bool(catalog or fitted)
 
-    async def _begin_refreshes(self) -> None:
-        while self._refreshes.results:
-            plan, refresh = self._refreshes.results[0]
-            queued = self._queue.add_refresh(refresh)
+    @property
+    def _unpublished(self) -> list[Plan]:
+        return [*self._publishing, *self._refreshes.results]
+
+    async def _begin_refreshes(self, turn: Turn) -> None:
+        for plan in list(filter(turn.covers, self._refreshes.results)):
+            refresh = self._refreshes.results[plan]
             # At every moment `_start_over` must find the plan, in one place or the other.
-            self._publishing[queued] = plan
-            self._refreshes.results.popleft()
+            queued = self._publishing[plan] = self._queue.add_refresh(refresh)
+            del self._refreshes.results[plan]
             self._models.adopt(plan.categories, refresh)
             offsets = dict(self.partition.offsets)
             regraded = await self._publisher.begin(refresh, plan.categories, plan.loaded, offsets)
             queued.put_first(regraded)
 
-    async def _publish_batch(self) -> bool:
+    async def _publish_batch(self, turn: Turn) -> bool:
         offsets = dict(self.partition.offsets)
-        stamps = self.partition.take_stamps()
-        batch = self._queue.next_batch(self._models.can_rescore())
+        stamps = self.partition.take_stamps() if turn.is_slowest else {}
+        refreshes = [queued for plan, queued in self._publishing.items() if turn.covers(plan)]
+        batch = None
+        if turn.codes.size:
+            batch = self._queue.next_batch(turn.among(self._models.can_rescore()), refreshes)
         if batch:
             request = self._models.request_rescoring(batch.to_rescore)
             rescored = await asyncio.to_thread(rescore, request)
@@ -145,34 +154,33 @@ class Pipeline:
             self.schedule.refreshes.fail(grades.failures)
             self.failures.note("rescore", grades.failures)
             self._lists.recommenders.note(grades)
-            await self._publisher.publish(grades, offsets)
+            await self._publisher.publish(grades, turn.codes, offsets)
         for stamp, events in stamps.items():
             self._context.counters.note_delay(time.time() - stamp / 1000, events)
         return batch is not None
 
-    def _end_refreshes(self) -> None:
-        for queued, plan in list(self._publishing.items()):
-            if len(queued.services):
+    def _end_refreshes(self, turn: Turn) -> None:
+        for plan in list(filter(turn.covers, self._publishing)):
+            if len(self._publishing[plan].services):
                 continue
-            self._fits.add(plan.refit, queued.refresh)
-            self._queue.remove(queued)
-            del self._publishing[queued]
+            self._fits.add(plan.refit, self._publishing[plan].refresh)
+            del self._publishing[plan]
             refreshed, retrained = self.schedule.finish(plan)
             for job in ("refresh", "rescore", "publish"):
                 self.failures.clear(job, refreshed)
             self.failures.clear("retrain", retrained)
+            # A category may belong to the other loop now, and have services left to rescore.
+            self._context.wakeups.announce_events()
 
-    def _start_over(self, error: Exception) -> None:
+    def _start_over(self, turn: Turn, error: Exception) -> None:
         """After an error of our own, what Redis lacks is unknown, so all is claimed afresh."""
-        affected = set(self.claims.held)
+        affected = self.claims.held.keys() & turn.codes.tolist()
         self.claims.give_up(affected)
-        for queued in self._publishing:
-            self._queue.remove(queued)
-        for plan in (*self._publishing.values(), *(plan for plan, _ in self._refreshes.results)):
+        for plan in filter(turn.covers, self._unpublished):
             affected.update(plan.categories)
             self.schedule.abandon(plan)
-        self._publishing.clear()
-        self._refreshes.results.clear()
+            self._publishing.pop(plan, None)
+            self._refreshes.results.pop(plan, None)
         # With nothing claimed yet, the error is what keeps every category from being claimed.
         affected = affected or set(self.partition.ledger.categories)
         self.schedule.refreshes.fail(affected)

@@ -18,7 +18,7 @@ from stream_app.codec.layouts import LAYOUTS, Layout
 from stream_app.kafka.faust_driver import Fetch, FetchApp, Positions
 from stream_app.kafka.outbox import Outbox
 from stream_app.kafka.topics import Topology, check_unchanged, extents, scales_note
-from stream_app.service.clock import Wakeup
+from stream_app.service.clock import SIZES, Wakeup
 from stream_app.service.context import Context
 from stream_app.service.exiting import exit_soon
 from stream_app.service.jobs.executor import Executor
@@ -64,7 +64,7 @@ class Worker:
             self._watch_consumer(on_ready),
             self._manager.keep_loaded(self._app.seek, self._loaded.set),
             loops.start_jobs(),
-            loops.publish_grades(),
+            *map(loops.publish_grades, SIZES),
             loops.publish_lists(),
             loops.checkpoint(),
             self._report(),

@@ -5,6 +5,7 @@ service in which little has changed is rescored only as a budget allows, the mos
 Until then it keeps its score, with its count and time brought up to date.
 """
 
+import threading
 from dataclasses import dataclass
 from functools import reduce
 
@@ -62,9 +63,9 @@ class RescoreQueue:
         self._ledger = ledger
         # How many of each service's touches its published score, and its count, take in.
         self._seen = Columns(scored=(np.int64, 0), counted=(np.int64, 0))
-        self._queued: list[QueuedRefresh] = []
-        # The last records of the services that are large enough to wait.
+        # The last records of the services that have enough ratings to wait.
         self._large: pl.DataFrame | None = None
+        self._finishing = threading.Lock()
 
     def add_refresh(self, refresh: Refresh) -> QueuedRefresh:
         self._seen.grow_to(len(self._ledger.services))
@@ -77,24 +78,24 @@ class RescoreQueue:
             column[services] = np.maximum(column[services], refresh.scope.touches_of(services))
         if self._large is None:
             self._large = refresh.grades.records.clear()
-        self._queued.append(QueuedRefresh(refresh, services))
-        return self._queued[-1]
+        return QueuedRefresh(refresh, services)
 
-    def remove(self, queued: QueuedRefresh) -> None:
-        self._queued.remove(queued)
+    def next_batch(self, categories: Flags, refreshes: list[QueuedRefresh]) -> RescoreBatch | None:
+        """Take the next part of each refresh, and what is due in these categories, if anything.
 
-    def next_batch(self, categories: Flags) -> RescoreBatch | None:
-        """Only services of these categories can be rescored. None means that nothing is due."""
+        Batches of different categories may be under way at once.
+        """
         self._seen.grow_to(len(self._ledger.services))
         touches = self._ledger.dirty.touches
         scored = self._seen["scored"]
         counted = self._seen["counted"]
-        refreshed = [self._next_part(queued) for queued in self._queued if len(queued.services)]
-        if self._large is None or (not refreshed and np.array_equal(touches, scored)):
+        refreshed = [self._next_part(queued) for queued in refreshes if len(queued.services)]
+        records = self._large
+        if records is None or (not refreshed and np.array_equal(touches, scored)):
             return None
 
         due = (touches > scored) & categories[self._ledger.services.category]
-        large = self._large["service"].to_numpy()
+        large = records["service"].to_numpy()
         may_wait = due[large]
         for part in refreshed:
             may_wait &= ~np.isin(large, part.asked)
@@ -106,7 +107,7 @@ class RescoreQueue:
 
         waiting = large[recount]
         totals = self._ledger.totals
-        recounted = self._large.filter(recount).with_columns(
+        recounted = records.filter(recount).with_columns(
             ratings=totals.ratings[waiting],
             as_of=iso_time(pl.lit(pl.Series(totals.newest[waiting]))),
         )
@@ -115,7 +116,7 @@ class RescoreQueue:
         return RescoreBatch(refreshed, due, Grades(waiting, recounted))
 
     def finish(self, batch: RescoreBatch, rescored: Grades) -> Grades:
-        """Return the whole publication. Call it before the next batch is taken."""
+        """Return the whole publication. Call it before their categories' next batch is taken."""
         assert self._large is not None
         refreshed = batch.refreshed
         if rescored.failures:
@@ -124,7 +125,8 @@ class RescoreQueue:
             refreshed = [part.only(np.setdiff1d(part.asked, missed)) for part in refreshed]
         grades = reduce(Grades.then, [*refreshed, rescored])
         large = Grades(grades.asked, grades.records.filter(pl.col("ratings") > 1 / _URGENT_SHARE))
-        self._large = Grades(grades.asked, self._large).then(large).records
+        with self._finishing:
+            self._large = Grades(grades.asked, self._large).then(large).records.rechunk()
         return grades.then(batch.recounted)
 
     def _must_wait(self, services: Ints, may_wait: Flags) -> Flags:

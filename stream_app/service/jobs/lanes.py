@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from stream_app.service.clock import NEVER, Clock, Wakeup
+from stream_app.service.clock import NEVER, Clock, Size, Wakeup
 from workers.arrays import Ints
 
 Kind = Literal["claim", "refresh", "fit"]
@@ -33,6 +33,10 @@ class Lane(NamedTuple):
     @property
     def capacity(self) -> int:
         return int(_SMALL * 10**self.rank)
+
+    @property
+    def size(self) -> Size:
+        return "large" if self.rank else "small"
 
 
 def rank_of(sizes: Ints) -> Ints:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-from collections import deque
 from dataclasses import replace
 
 from stream_app.engine.grading.completion import Draft, complete
@@ -42,7 +41,7 @@ class Refreshes:
         self._schedule = schedule
         self._models = models
         self._failures = failures
-        self.results: deque[tuple[Plan, Refresh]] = deque()
+        self.results: dict[Plan, Refresh] = {}
         """The refreshes that wait to be published."""
 
     async def run(self, plan: Plan) -> None:
@@ -56,7 +55,7 @@ class Refreshes:
             self._schedule.abandon(plan)
             self._failures.note("refresh", dict.fromkeys(plan.categories, error))
             # A claim that failed must be checked again before it is retried.
-            self._context.wakeups.events.set()
+            self._context.wakeups.announce_events()
             return
         self._schedule.ran(plan, result.grades.failures, result.training.failures)
         self._failures.note("refresh", result.grades.failures)
@@ -64,8 +63,8 @@ class Refreshes:
         seconds = self._context.clock() - plan.started_at
         if seconds > _SLOW_SECONDS:
             log.info("Refreshed %d categories in %.1f s", len(plan.categories), seconds)
-        self.results.append((plan, result))
-        self._context.wakeups.announce_results()
+        self.results[plan] = result
+        self._context.wakeups.grades[plan.lane.size].announce_results()
         if result.training.models:
             await asyncio.to_thread(self._share_examples)
 

@@ -23,7 +23,7 @@ _SERVICE_SIZE = 50
 _TEXT_SIZE = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
     """A plan says what one run of the refresh job is to do."""
 

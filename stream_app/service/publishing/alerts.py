@@ -4,6 +4,7 @@ A finding is an alert that was raised before if the two have most of their rater
 then announced again, with the same id, as it grows.
 """
 
+import asyncio
 import json
 import time
 from collections import defaultdict
@@ -67,6 +68,8 @@ class Alerts:
         self._raised: dict[int, list[_Raised]] = defaultdict(list)
         self._hidden: set[int] = set()
         self._length = 0
+        # Mending must not take an alert that is about to be listed for a lost one.
+        self._listing = asyncio.Lock()
 
     def news_of_rescoring(self, grades: Grades) -> list[News]:
         """While history loads, the last refresh's parameters are too stale to raise an alarm."""
@@ -133,12 +136,13 @@ class Alerts:
         entries = [item.alert.model_dump_json() for item in news]
         await self._outputs.send("alerts", 0, [entry.encode() for entry in entries])
         await self._outputs.confirm()
-        outdated = [item.raised.listed_as for item in news if item.raised.listed_as]
-        for item, entry in zip(news, entries, strict=True):
-            item.raised.alert = item.alert
-            item.raised.listed_as = entry
-            item.raised.announced_at = time.time()
-        await self._edit(outdated, entries)
+        async with self._listing:
+            outdated = [item.raised.listed_as for item in news if item.raised.listed_as]
+            for item, entry in zip(news, entries, strict=True):
+                item.raised.alert = item.alert
+                item.raised.listed_as = entry
+                item.raised.announced_at = time.time()
+            await self._edit(outdated, entries)
 
     async def check(self) -> None:
         """Mend the list if a service has been removed or is back, or Redis has lost entries."""
@@ -148,6 +152,10 @@ class Alerts:
 
     async def mend(self) -> None:
         """Take over the listed alerts of our services, and list those of ours that are missing."""
+        async with self._listing:
+            await self._mend()
+
+    async def _mend(self) -> None:
         hidden = set(self._ledger.moderation.removed)
         entries = await self._redis.lrange(self._key, 0, -1)
         listed = {entry: Alert.model_validate_json(entry) for entry in map(str, entries)}

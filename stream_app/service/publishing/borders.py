@@ -63,19 +63,20 @@ class Borders:
         self._misplaced = np.concatenate([self._misplaced, misplaced])
         return misplaced
 
-    def writes(self, grades: Grades) -> list[Write]:
-        """Return what must be written before the rest of a publication."""
+    def writes(self, grades: Grades, categories: Ints) -> list[Write]:
+        """Return what must be written before the rest of a publication for these categories."""
         records = grades.records
-        moving, self._moving = self._moving, {}
-        misplaced, self._misplaced = self._misplaced, self._misplaced[:0]
         services = records["service"].to_numpy()
         self._note(services, records)
-        if not moving:
+        if not self._moving:
             return []
         commands = {
-            code: [Command("HSET", "meta", ["borders", _encoded(borders)])]
-            for code, borders in moving.items()
+            code: [Command("HSET", "meta", ["borders", _encoded(self._moving.pop(code))])]
+            for code in self._moving.keys() & categories.tolist()
         }
+        is_ours = np.isin(self._services.category[self._misplaced], categories)
+        misplaced = self._misplaced[is_ours]
+        self._misplaced = self._misplaced[~is_ours]
         rows = records.filter(np.isin(services, misplaced))
         encoded = rows.select(RECORD_FIELDS).to_struct().struct.json_encode()
         codes = rows["code"].to_numpy()

@@ -69,7 +69,8 @@ class Publisher:
             await self._alert(news)
         return self._borders.move(refresh, refreshed)
 
-    async def publish(self, grades: Grades, offsets: dict[str, int]) -> None:
+    async def publish(self, grades: Grades, turn: Ints, offsets: dict[str, int]) -> None:
+        """Publish grades of the categories in a `turn`, with any new borders of those."""
         grades = self._ours(grades)
         categories = np.unique(self._ledger.services.category[grades.asked]).tolist()
         with self._claims.given_up_on_error(categories):
@@ -77,8 +78,10 @@ class Publisher:
             changes = await self._notifier.changes(grades, quiet=self._backfill.is_loading)
             await self._writer.write(self._notifier.notes(changes), offsets)
             histories = await self._notifier.announce(self._still_ours(changes))
-            writes = [*self._borders.writes(grades), *self._diff.since_last(grades), *histories]
-            await self._writer.write(writes, offsets)
+            borders = self._borders.writes(grades, turn)
+            await self._writer.write(
+                [*borders, *self._diff.since_last(grades), *histories], offsets
+            )
 
     async def beat(self) -> None:
         if self._writer.beat_at <= self._context.clock():

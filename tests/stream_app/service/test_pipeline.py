@@ -1,11 +1,15 @@
 """What a failure costs, and what a job waits for."""
 
+import asyncio
+import threading
 from unittest.mock import Mock
 
 import pytest
 
 from stream_app.engine.grading.rescore_queue import RescoreQueue
 from stream_app.processes.errors import JobError
+from stream_app.service import pipeline
+from stream_app.service.jobs import lanes
 from stream_app.service.jobs.lanes import Lane
 from stream_app.service.publishing.claims import Claims
 from tests.events import rating
@@ -95,6 +99,66 @@ def test_a_small_category_waits_for_no_large_one(stepped):
     worker.executor.release()
     worker.step()
     assert len(stepped.counts("large")) == 6_000
+
+
+@pytest.fixture
+def held_rescoring(stepped, monkeypatch):
+    """A category is large from 10,000 ratings, and `start` holds its rescoring until `end`."""
+    monkeypatch.setattr(lanes, "_SMALL", 10_000)
+    entered, released, rescore = threading.Event(), threading.Event(), pipeline.rescore
+
+    def slow(request):
+        if not entered.is_set():
+            entered.set()
+            assert released.wait(60)
+        return rescore(request)
+
+    async def start(worker, size):
+        monkeypatch.setattr(pipeline, "rescore", slow)
+        turn = asyncio.create_task(worker.pipeline.publish_grades(size, can_receive=True))
+        assert await asyncio.to_thread(entered.wait, 60)
+        worker.turns.add(turn)
+
+    async def end(worker):
+        released.set()
+        await worker.turns.pop()
+
+    yield start, end
+    released.set()
+
+
+def test_a_small_category_is_published_while_a_large_one_is_rescored(stepped, held_rescoring):
+    start, end = held_rescoring
+    stepped.produce([rating(u, "s", 3, category="large") for u in range(11_000)])
+    worker = stepped.start_worker(top=0)
+    worker.work()
+    stepped.produce([rating("new", "t", 3, category="large")])
+    worker.consume()
+    stepped.run(start(worker, "large"))
+    stepped.produce([rating("u", "s", 3)])
+    worker.consume()
+    worker.step("small")
+    assert (stepped.counts(), stepped.counts("large")) == ({"s": 1}, {"s": 11_000})
+    stepped.run(end(worker))
+    assert stepped.counts("large") == {"s": 11_000, "t": 1}
+
+
+def test_a_category_that_grows_during_a_publication_gets_no_older_result(stepped, held_rescoring):
+    start, end = held_rescoring
+    stepped.produce([rating("first", "s", 3)])
+    worker = stepped.start_worker(top=0)
+    worker.work()
+    stepped.produce([rating("second", "s", 3)])
+    worker.consume()
+    stepped.run(start(worker, "small"))
+    stepped.produce([rating(u, "s", 3) for u in range(11_000)])
+    worker.consume()
+    assert worker.publish_grades("large"), "It must know that it has to come back"
+    assert stepped.counts() == {"s": 1}
+    stepped.run(end(worker))
+    assert stepped.counts() == {"s": 2}
+    worker.publish_grades("large")
+    assert stepped.counts() == {"s": 11_002}
 
 
 def test_a_refresh_that_hangs_holds_up_neither_rescoring_nor_other_categories(stepped):
