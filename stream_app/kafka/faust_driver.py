@@ -128,6 +128,9 @@ class _Thread(driver.AIOKafkaConsumerThread):
             metadata_max_age_ms=20_000,
         )
 
+    async def _keepalive2(self) -> None:
+        """This would wake the worker's own loop every second, as its other tasks do already."""
+
     async def seek_to_committed(self) -> Mapping[TP, int]:
         await self.call_thread(self._seek_to_applied)
         return {}
@@ -251,6 +254,14 @@ class _Transport(driver.Transport):
     Consumer = _Consumer
 
 
+class _UnsampledMonitor(faust.Monitor):
+    """This monitor computes none of Faust's averages, since the worker has its own metrics."""
+
+    @mode.Service.task
+    async def _sampler(self) -> None:
+        pass
+
+
 class _PassThrough(faust.Schema):  # type: ignore[type-arg]
     """This schema hands a message's value to the agent without decoding it."""
 
@@ -287,6 +298,9 @@ class FetchApp(faust.App):
             # Without a prefix, variables such as BROKER_URL would override these arguments.
             env_prefix="REPUTED_FAUST_",
             web_enabled=False,
+            monitor=_UnsampledMonitor(),
+            # Faust has nothing to commit, and would wake only to find that out.
+            broker_commit_interval=3600,
             topic_allow_declare=False,
             topic_disable_leader=True,
             agent_supervisor=mode.CrashingSupervisor,

@@ -23,8 +23,8 @@ _BEHIND_REST_FACTOR = 8
 _BEHIND_LISTS_SECONDS = 2
 _BEHIND_JOBS_SECONDS = 0.2
 _REDIS_RETRY_SECONDS = 1
-# With no events, that loop comes round only to show that it does not hang.
-_LARGE_IDLE_SECONDS = 60
+# With nothing to do, a loop comes round this often, to show that it does not hang.
+_IDLE_SECONDS = 60
 # An erasure has a partition written anew. However many there are, that takes a fifth of the time.
 _CHECKPOINT_REST_FACTOR = 4
 _MOST_CHECKPOINT_REST_SECONDS = 240
@@ -53,19 +53,23 @@ class Loops:
             if self._pace.is_behind:
                 # Catching up makes refreshes due, and the publication that wakes us may be long.
                 ask_at = min(ask_at, self._clock() + _BEHIND_JOBS_SECONDS)
-            await self._wakeups.jobs.wait_until(ask_at)
+            await self._wakeups.jobs.wait_until(min(ask_at, self._clock() + _IDLE_SECONDS))
 
     async def publish_grades(self, size: Size) -> None:
         wakeups = self._wakeups.grades[size]
         while True:
             self._health.note_turn(f"publishing for {size} categories")
             started = self._clock()
+            was_woken = wakeups.events.is_set()
             wakeups.events.clear()
             wakeups.results.clear()
             had_work = await self._try_publishing_grades(size)
             ended = self._clock()
-            self._wakeups.jobs.set()
-            self._wakeups.lists.set()
+            # A mere heartbeat gives the other loops nothing to do, unless a claim is at stake.
+            all_live = all(pipeline.lifecycle.all_live for pipeline in self._manager.pipelines)
+            if was_woken or had_work or not all_live:
+                self._wakeups.jobs.set()
+                self._wakeups.lists.set()
 
             await wakeups.results.wait_until(ended + _GRADES_SECONDS)
             if not had_work:
@@ -94,7 +98,7 @@ class Loops:
             else:
                 await asyncio.sleep(_LISTS_SECONDS - took)
             if not had_work:
-                await self._wakeups.lists.wait()
+                await self._wakeups.lists.wait_until(self._clock() + _IDLE_SECONDS)
 
     async def checkpoint(self) -> None:
         rest = 0.0
@@ -154,7 +158,7 @@ class Loops:
 
     def _publish_at(self, size: Size) -> float:
         if size == "large":
-            return self._clock() + _LARGE_IDLE_SECONDS
+            return self._clock() + _IDLE_SECONDS
         heartbeat = next_heartbeat(self._clock())
         if self._health.kafka_is_silent:
             return heartbeat
