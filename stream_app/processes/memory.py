@@ -12,7 +12,7 @@ _SPARE_HEAP_BYTES = 64 << 20
 
 
 def keep_large_arrays_off_the_heap() -> None:
-    """The heap would stay marked for huge pages, and Linux would fill its freed parts in again."""
+    """Each is then mapped by itself, and goes back to the system as soon as it is freed."""
     if _IS_GLIBC:
         _LIBC.mallopt(_M_MMAP_THRESHOLD, _LARGE_ARRAY_BYTES)
         # Once one threshold is set, glibc no longer raises the other by itself.
