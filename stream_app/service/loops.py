@@ -40,6 +40,8 @@ class Loops:
         self._manager = manager
         self._health = health
         self._pace = Pace(context.clock)
+        # One loop's success says nothing of what Redis refuses the other.
+        self._redis_errors: dict[Size, str] = {}
 
     async def start_jobs(self) -> None:
         while True:
@@ -115,25 +117,23 @@ class Loops:
 
     async def _try_publishing_grades(self, size: Size) -> bool:
         settings = self._context.settings
-        failure = self._health.redis_error
         had_work = False
         try:
-            if failure:
+            if size in self._redis_errors:
                 # A turn that has nothing to write would not show that Redis takes writes.
                 await self._context.redis.set(f"{settings.namespace}:probe", 1, ex=1)
             for pipeline in self._manager.pipelines:
                 had_work |= await pipeline.publish_grades(size, not self._health.kafka_is_silent)
                 if pipeline.is_publishing(size) and not self._pace.is_behind:
                     self._wakeups.grades[size].announce_results()
-            # One that the other loop has met since this turn began still stands.
-            if failure:
-                self._health.redis_error = None
+            self._redis_errors.pop(size, None)
+            self._health.redis_error = next(iter(self._redis_errors.values()), None)
         except REDIS_ERRORS as error:
             # redis-py quotes the command that failed, and so users' data.
             cause = str(error).rpartition("caused error: ")[2][:300]
             if not self._health.redis_error:
                 log.error("Redis at %s failed; retrying: %s", settings.redis_address, cause)
-            self._health.redis_error = cause
+            self._health.redis_error = self._redis_errors[size] = cause
             await asyncio.sleep(_REDIS_RETRY_SECONDS)
             return True
         return had_work

@@ -54,7 +54,7 @@ class Pipeline:
         self._fits = Fits(context, executor, ledger, self.schedule.fits, self.failures)
         self._queue = RescoreQueue(ledger)
         self._publishing: dict[Plan, QueuedRefresh] = {}
-        self._turns = Turns(ledger)
+        self._turns = Turns(ledger, clock)
 
         fence = Fence(context.redis, context.settings, context.topology)
         self.horizon = Horizon(partition.number, context.extents, clock)
@@ -97,7 +97,7 @@ class Pipeline:
                 had_work = await self._publish_batch(turn)
                 self._end_refreshes(turn)
                 if can_receive and size == "small":
-                    await self._publisher.beat()
+                    await self._publisher.beat(self._turns.stuck())
                     await self.claims.check(self.partition.offsets)
             except (*REDIS_ERRORS, ReputedError):
                 raise

@@ -142,6 +142,8 @@ class Alerts:
                 item.raised.alert = item.alert
                 item.raised.listed_as = entry
                 item.raised.announced_at = time.time()
+            # A service may have been removed, and the list mended, since these were found.
+            self._hidden = set()
             await self._edit(outdated, entries)
 
     async def check(self) -> None:

@@ -83,9 +83,9 @@ class Publisher:
                 [*borders, *self._diff.since_last(grades), *histories], offsets
             )
 
-    async def beat(self) -> None:
+    async def beat(self, stuck: Ints) -> None:
         if self._writer.beat_at <= self._context.clock():
-            await self._writer.beat()
+            await self._writer.beat(stuck)
             if self._claims.held:
                 await self._alerts.check()
 

@@ -8,10 +8,13 @@ import numpy as np
 
 from stream_app.engine.state.ledger import Ledger
 from stream_app.engine.tables.columns import Columns
-from stream_app.service.clock import Size
+from stream_app.service.clock import Clock, Size
 from stream_app.service.jobs.lanes import rank_of
 from stream_app.service.jobs.schedule import Plan
 from workers.arrays import Flags, Ints
+
+# Rescoring ten million ratings at once takes about a third of this on a slow machine.
+_STUCK_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,15 @@ class Turn:
 class Turns:
     """This gives each category to the loop for its size, and never to both loops at once."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, clock: Clock) -> None:
         self._ledger = ledger
-        self._categories = Columns(is_taken=(np.bool_, False))
+        self._clock = clock
+        self._categories = Columns(is_taken=(np.bool_, False), taken_at=(np.float64, 0))
+
+    def stuck(self) -> Ints:
+        """Return the categories whose turn has gone on so long that their grades are stale."""
+        is_old = self._categories["taken_at"] < self._clock() - _STUCK_SECONDS
+        return np.flatnonzero(self._categories["is_taken"] & is_old)
 
     @contextlib.contextmanager
     def take(self, size: Size, unpublished: Iterable[Plan]) -> Iterator[Turn]:
@@ -59,6 +68,7 @@ class Turns:
             is_slowest=is_large.any() == (size == "large"),
         )
         is_taken[turn.codes] = True
+        self._categories["taken_at"][turn.codes] = self._clock()
         try:
             yield turn
         finally:

@@ -12,6 +12,7 @@ from stream_app.service.context import Context
 from stream_app.service.publishing.claims import Claims
 from stream_app.service.publishing.diff import Write
 from stream_app.service.publishing.fence import Fence
+from workers.arrays import Ints
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +82,7 @@ class Writer:
         """Write only the heartbeat, which finds out whether they are still ours."""
         await self.write([(code, []) for code in categories], {})
 
-    async def beat(self) -> None:
+    async def beat(self, stuck: Ints) -> None:
         """Of very many categories, the busiest beat every time and the others take turns."""
         self._next_heartbeat = next_heartbeat(self._context.clock())
         claimed = np.fromiter(self._claims.held, np.int64)
@@ -89,7 +90,7 @@ class Writer:
         others = self._awaiting_beat or by_size[_BEATS:]
         self._awaiting_beat = others[_BEATS:]
         self._was_refused &= bool(self._awaiting_beat)
-        await self.test_fence({*by_size[:_BEATS], *others[:_BEATS]})
+        await self.test_fence({*by_size[:_BEATS], *others[:_BEATS]} - {*stuck.tolist()})
 
     async def scan(
         self, categories: list[int], parts: Collection[str]

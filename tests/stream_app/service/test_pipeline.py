@@ -2,17 +2,18 @@
 
 import asyncio
 import threading
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
 
 from stream_app.engine.grading.rescore_queue import RescoreQueue
 from stream_app.processes.errors import JobError
-from stream_app.service import pipeline
+from stream_app.service import loops, pipeline
 from stream_app.service.jobs import lanes
 from stream_app.service.jobs.lanes import Lane
 from stream_app.service.publishing.claims import Claims
-from tests.events import rating
+from tests.events import STAMP, rating
 from tests.shops import shops
 from tests.stepped import crash
 
@@ -139,8 +140,48 @@ def test_a_small_category_is_published_while_a_large_one_is_rescored(stepped, he
     worker.consume()
     worker.step("small")
     assert (stepped.counts(), stepped.counts("large")) == ({"s": 1}, {"s": 11_000})
+    stepped.redis.hset(meta := stepped.names.key("large", "meta"), "heartbeat", "0")
+    stepped.clock.now += 31
+    worker.step("small")
+    assert stepped.redis.hget(meta, "heartbeat") == "0", "By now its grades are not current"
     stepped.run(end(worker))
     assert stepped.counts("large") == {"s": 11_000, "t": 1}
+
+
+def test_one_loop_does_not_clear_an_error_of_redis_that_the_other_still_meets(stepped, monkeypatch):
+    monkeypatch.setattr(loops, "_REDIS_RETRY_SECONDS", 0)
+    stepped.redis.set(meta := stepped.names.key("default", "meta"), "not a hash")
+    stepped.produce([rating("u", "s", 3)])
+    worker = stepped.start_worker()
+    worker.consume()
+    health = SimpleNamespace(redis_error=None, kafka_is_silent=False)
+    both = loops.Loops(worker.context, SimpleNamespace(pipelines=[worker.pipeline]), health)
+    for size in ("small", "large"):
+        stepped.run(both._try_publishing_grades(size))
+        assert "WRONGTYPE" in health.redis_error
+    stepped.redis.delete(meta)
+    stepped.run(both._try_publishing_grades("small"))
+    assert health.redis_error is None
+
+
+def test_an_alert_that_was_under_way_leaves_the_list_with_its_service(stepped, held_rescoring):
+    start, end = held_rescoring
+    today = {"time": STAMP // 1000}
+    honest = [rating(u, s, 2 + u % 2, time=1.7e9 + u * 9e4) for u in range(550) for s in range(20)]
+    stepped.produce(honest)
+    worker = stepped.start_worker(top=0, refresh=3600)
+    worker.work(seconds=5)
+    stepped.produce([rating(f"fake-{n}", 0, 5, **today) for n in range(200)])
+    worker.consume()
+    stepped.run(start(worker, "large"))
+    stepped.produce([{"type": "remove_service", "service_id": 0}], "catalog")
+    worker.consume()
+    stepped.clock.now += 3
+    worker.publish_grades("small")
+    stepped.run(end(worker))
+    assert stepped.read("alerts")
+    worker.work(seconds=5)
+    assert stepped.redis.llen(stepped.names.alerts) == 0
 
 
 def test_a_category_that_grows_during_a_publication_gets_no_older_result(stepped, held_rescoring):
