@@ -30,13 +30,15 @@ class JobProcess:
     def __init__(self, server: ForkServer, niceness: int) -> None:
         self._server = server
         self._channel = server.fork(niceness)
+        self._parent = server.process
         self._process: psutil.Process | None = None
         # It waits for replies, which would tie up the event loop's few threads.
         self._thread = ThreadPoolExecutor(1)
 
     @property
     def is_alive(self) -> bool:
-        return bool(self._process and self._process.is_running())
+        # When a server is ended, its processes take a moment longer to go.
+        return bool(self._process and self._process.is_running() and self._parent.is_running())
 
     @property
     def memory(self) -> int:
