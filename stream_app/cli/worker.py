@@ -18,7 +18,6 @@ from stream_app.kafka.topics import Topology, ensure_topics
 from stream_app.local.stack import WORKER_READY
 from stream_app.logs import start_logging
 from stream_app.processes.fork_server import ForkServer
-from stream_app.processes.memory import keep_large_arrays_off_the_heap
 from stream_app.redis_client import open_lookup
 from stream_app.service.jobs.executor import Executor
 from stream_app.service.stored_scales import with_stored_scales
@@ -41,7 +40,6 @@ def run(arguments: Namespace, settings: Settings) -> None:
     with contextlib.closing(ForkServer(partial(prepare_for_jobs, settings))) as server:
         with open_lookup(settings) as lookup:
             settings = with_stored_scales(settings, topology, lookup)
-        keep_large_arrays_off_the_heap()
         warm_up(settings)
         unpack(b"", 0, ())
         sys.setswitchinterval(_SWITCH_SECONDS)
