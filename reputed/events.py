@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -26,6 +27,9 @@ DEFAULT_CATEGORY = "default"
 MAX_ID_LENGTH = 256
 MAX_TEXT_LENGTH = 50_000
 MAX_MEASURES = 100
+MAX_RULE_DAYS = 3_660
+CONTESTED, DEFECTS = "contested", "defects"
+"""These caps are built in, so no rule may have their names."""
 # Well under Kafka's default of 1 MiB, so that a forwarded copy always fits.
 MAX_MESSAGE_BYTES = 768 * 1024
 
@@ -43,6 +47,9 @@ Name = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
 Id = Annotated[Name, BeforeValidator(_digits, json_schema_input_type=Name | int)]
 Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH)]
 Measures = Annotated[dict[Name, float], Field(max_length=MAX_MEASURES)]
+GradeNumber = Annotated[int, Field(ge=1, le=5), BeforeValidator(_whole)]
+# It is part of a key, so false must be the same as absent.
+Switch = Annotated[bool, AfterValidator(lambda is_on: is_on or None)]
 Instant = Annotated[
     datetime,
     BeforeValidator(parse_instant),
@@ -56,9 +63,13 @@ def _complete_schema(schema: dict[str, Any], model: type[Event]) -> None:
         schema["required"] = ["type", *schema.get("required", ())]
     if "user_hash" in schema["properties"]:
         schema["oneOf"] = [{"required": [name]} for name in model.key_fields]
+    if "rating_id" in schema["properties"]:
+        schema["anyOf"] = [{"required": ["rating_id"]}, {"required": list(model.without_id)}]
     if model.needed_fields:
         schema["if"] = {"properties": {"retracted": {"const": True}}, "required": ["retracted"]}
         schema["else"] = {"required": list(model.needed_fields)}
+    if "above" in schema["properties"]:
+        schema["else"]["oneOf"] = [{"required": ["above"]}, {"required": ["below"]}]
 
 
 class Event(BaseModel):
@@ -76,6 +87,8 @@ class Event(BaseModel):
     """The fields that, with the category, say which value an event sets."""
     needed_fields: ClassVar[tuple[str, ...]] = ()
     """The fields that only a retraction may leave out."""
+    without_id: ClassVar[tuple[str, ...]] = ()
+    """The fields that are required unless the event has a `rating_id`."""
 
     category: Id = DEFAULT_CATEGORY
     """Services are graded against others in their category."""
@@ -99,9 +112,10 @@ class Event(BaseModel):
 
     @model_validator(mode="after")
     def _has_content(self) -> Self:
-        missing = [name for name in self.needed_fields if getattr(self, name) is None]
-        if missing and not self.retracted:
-            raise ValueError("; ".join(f"{name}: Field required" for name in missing))
+        key = () if getattr(self, "rating_id", None) else self.without_id
+        for names in (key, () if self.retracted else self.needed_fields):
+            if missing := [name for name in names if getattr(self, name) is None]:
+                raise ValueError("; ".join(f"{name}: Field required" for name in missing))
         return self
 
     @property
@@ -112,11 +126,12 @@ class Event(BaseModel):
 class Rating(Event):
     """A rating is one user's score for one service."""
 
-    key_fields = ("user_id", "service_id")
-    needed_fields = ("score",)
+    key_fields = without_id = ("user_id", "service_id")
+    needed_fields = ("service_id", "score")
 
-    user_id: Id
-    service_id: Id
+    user_id: Id | None = None
+    """A rating that has a `rating_id` and no user is a guest's."""
+    service_id: Id | None = None
     score: float | None = None
     """On the category's scale, 1 to 5 unless set otherwise."""
     verified: bool | None = None
@@ -124,6 +139,10 @@ class Rating(Event):
     aspects: Measures | None = None
     """Scores for parts of the service, by name."""
     text: Text | None = None
+    rating_id: Id | None = None
+    """With it, this alone is the key, so a user may have several ratings of a service."""
+    transaction_id: Id | None = None
+    """The order that it rates. A guest's rating counts as that order's buyer's."""
 
 
 class Transaction(Event):
@@ -139,6 +158,8 @@ class Transaction(Event):
     amount: float | None = None
     metrics: Measures | None = None
     """Anything measured about the deal, by name."""
+    fault: Literal["seller", "buyer", "platform"] | None = None
+    """Who caused a bad outcome. Unknown counts as the seller's."""
 
 
 class Service(Event):
@@ -161,7 +182,7 @@ class Label(Event):
 
     type: Literal["label"] = "label"
     service_id: Id
-    grade: Annotated[int, Field(ge=1, le=5), BeforeValidator(_whole)] | None = None
+    grade: GradeNumber | None = None
 
 
 class TextLabel(Event):
@@ -200,20 +221,30 @@ class Preference(Event):
 
 
 class Moderation(Event):
-    """An operator rules on one rating or, without `service_id`, on a user in every category."""
+    """An operator rules on a user in every category, on their ratings of a service, or on one."""
 
-    key_fields = ("user_id", "service_id")
+    key_fields = ("user_id", "service_id", "rating_id")
+    without_id = ("user_id",)
     needed_fields = ("status",)
 
     type: Literal["moderation"] = "moderation"
-    user_id: Id
+    user_id: Id | None = None
     service_id: Id | None = None
+    rating_id: Id | None = None
+    """With it, the ruling is on this rating alone, and the other two ids are ignored."""
     status: Literal["blocked", "trusted"] | None = None
     reason: Text | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_one_key(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and fields.get("rating_id") is not None:
+            return fields | {"user_id": None, "service_id": None}
+        return fields
+
     @property
     def concerns_every_category(self) -> bool:
-        return self.service_id is None
+        return self.service_id is None and self.rating_id is None
 
 
 class RemoveService(Event):
@@ -223,6 +254,64 @@ class RemoveService(Event):
 
     type: Literal["remove_service"] = "remove_service"
     service_id: Id
+
+
+class MergeService(Event):
+    """This event makes a service's ratings and orders count for another, until it is retracted."""
+
+    key_fields = ("service_id",)
+    needed_fields = ("into",)
+
+    type: Literal["merge_service"] = "merge_service"
+    service_id: Id
+    into: Id | None = None
+
+    @model_validator(mode="after")
+    def _joins_two(self) -> Self:
+        if self.into == self.service_id:
+            raise ValueError("a service cannot be merged into itself, which would be a cycle")
+        return self
+
+
+class Rule(Event):
+    """A rule caps the grade of every service whose measure is beyond a limit."""
+
+    key_fields = ("name", "preview", "all_categories")
+    needed_fields = ("measure", "at_most")
+
+    type: Literal["rule"] = "rule"
+    name: Name
+    measure: Annotated[str, Field(min_length=1, max_length=2 * MAX_ID_LENGTH)] | None = None
+    """Such as `refunded_rate`, `metrics.late` or `stars`."""
+    above: float | None = None
+    """A service breaks the rule when its measure is above this. Give this or `below`."""
+    below: float | None = None
+    days: Annotated[int, Field(ge=1, le=MAX_RULE_DAYS), BeforeValidator(_whole)] | None = None
+    """Only the orders or ratings of so many last days count. By default all do."""
+    least: Annotated[int, Field(ge=0, le=10**9), BeforeValidator(_whole)] | None = None
+    """A service is judged once its measure rests on so many orders or ratings. By default 5."""
+    at_most: GradeNumber | None = None
+    """The best grade for a service that breaks the rule."""
+    preview: Switch | None = None
+    """True caps nothing, and only lists the services that would break it."""
+    all_categories: Switch | None = None
+    """True applies it in every category, whatever its own."""
+
+    @model_validator(mode="after")
+    def _can_be_judged(self) -> Self:
+        if self.name in (CONTESTED, DEFECTS):
+            raise ValueError(f"name: {self.name!r} is taken by a built-in cap")
+        if self.retracted:
+            return self
+        if (self.above is None) == (self.below is None):
+            raise ValueError("a rule needs either above or below")
+        if self.days and (self.measure == "score" or str(self.measure).startswith("reviews.")):
+            raise ValueError(f"days: {self.measure} is not kept by day; stars is")
+        return self
+
+    @property
+    def concerns_every_category(self) -> bool:
+        return bool(self.all_categories)
 
 
 def user_hash(user_id: str) -> str:
@@ -253,6 +342,14 @@ class EraseUser(Event):
 
 
 CatalogEvent = Annotated[
-    Service | Label | TextLabel | Preference | Moderation | RemoveService | EraseUser,
+    Service
+    | Label
+    | TextLabel
+    | Preference
+    | Moderation
+    | RemoveService
+    | MergeService
+    | Rule
+    | EraseUser,
     Field(discriminator="type"),
 ]

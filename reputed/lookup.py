@@ -11,17 +11,21 @@ from reputed.choice import plan_choice
 from reputed.connections import REDIS_ERRORS, connect
 from reputed.errors import UnavailableError
 from reputed.events import DEFAULT_CATEGORY
-from reputed.names import DEFAULT_NAMESPACE, DEFAULT_REDIS, Names, Rule, redis_address
+from reputed.merges import merged_into
+from reputed.names import DEFAULT_NAMESPACE, DEFAULT_REDIS, Names, Rule, is_cluster, redis_address
+from reputed.overall import overall
 from reputed.plans import Id
 from reputed.reads import NO_CATEGORY, Plan, Read, follow
 from reputed.results import (
     Alert,
     Alike,
     Category,
+    CategoryStatus,
     Choice,
     Explanation,
     Grade,
     GradeChange,
+    Overall,
     Recommendation,
 )
 
@@ -42,7 +46,13 @@ class _Client:
         self.names = Names(namespace)
 
     def _commands(self, category: Id, reads: list[Read]) -> list[tuple[Any, ...]]:
-        return [(read.command, self._key(category, read), *read.arguments) for read in reads]
+        return [
+            (read.command, *read.before, self._key(category, read), *read.arguments)
+            for read in reads
+        ]
+
+    def _overall(self, services: Iterable[Id]) -> Plan[dict[str, Overall | None]]:
+        return overall(plans.ids(services), self.names, is_cluster(self._url))
 
     def _key(self, category: Id, read: Read) -> str:
         if read.category == NO_CATEGORY:
@@ -74,6 +84,22 @@ class Lookup(_Client):
     ) -> dict[str, Grade | None]:
         """A page of services in one round trip, in the order asked. None means no grade."""
         return self.run(category, plans.grades(plans.ids(services)))
+
+    def mixed_grades(self, pairs: Iterable[tuple[Id, Id]]) -> list[Grade | None]:
+        """A page of (service, category) pairs in one round trip, in the order asked."""
+        return self.run(NO_CATEGORY, plans.mixed_grades(pairs))
+
+    def overall(self, services: Iterable[Id]) -> dict[str, Overall | None]:
+        """Each service's categories and one grade for them all, in one round trip."""
+        return self.run(NO_CATEGORY, self._overall(services))
+
+    def merged_into(self, service: Id, category: Id = DEFAULT_CATEGORY) -> str | None:
+        """The service that this one counts for, if it has been merged."""
+        return self.run(category, merged_into(str(service)))
+
+    def category_status(self, category: Id = DEFAULT_CATEGORY) -> CategoryStatus | None:
+        """What its rules, previews and profile model do, as of its last refresh."""
+        return self.run(category, plans.category_status())
 
     def top(
         self, count: int = 10, category: Id = DEFAULT_CATEGORY, offset: int = 0
@@ -151,6 +177,18 @@ class AsyncLookup(_Client):
         self, services: Iterable[Id], category: Id = DEFAULT_CATEGORY
     ) -> dict[str, Grade | None]:
         return await self.run(category, plans.grades(plans.ids(services)))
+
+    async def mixed_grades(self, pairs: Iterable[tuple[Id, Id]]) -> list[Grade | None]:
+        return await self.run(NO_CATEGORY, plans.mixed_grades(pairs))
+
+    async def overall(self, services: Iterable[Id]) -> dict[str, Overall | None]:
+        return await self.run(NO_CATEGORY, self._overall(services))
+
+    async def merged_into(self, service: Id, category: Id = DEFAULT_CATEGORY) -> str | None:
+        return await self.run(category, merged_into(str(service)))
+
+    async def category_status(self, category: Id = DEFAULT_CATEGORY) -> CategoryStatus | None:
+        return await self.run(category, plans.category_status())
 
     async def top(
         self, count: int = 10, category: Id = DEFAULT_CATEGORY, offset: int = 0

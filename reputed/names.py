@@ -15,7 +15,7 @@ INPUTS = ("ratings", "transactions", "catalog")
 OUTPUTS = ("grade-changes", "alerts", "dead-letters")
 GRADE_PARTS = ("grades", "top", "explanations", "alike", "trends", "history")
 USER_PARTS = ("recommendations", "segments", "members")
-CATALOG_PARTS = ("services", "attributes", "fallbacks")
+CATALOG_PARTS = ("services", "attributes", "fallbacks", "merges")
 PARTS = ("meta", *GRADE_PARTS, *USER_PARTS, *CATALOG_PARTS)
 """The Redis keys of one category."""
 Rule = Literal["ranked-pairs", "average", "least-misery", "most-pleasure"]
@@ -25,6 +25,10 @@ def redis_address(url: str) -> str:
     """Where Redis is, without the password, for messages."""
     parts = urlsplit(url)
     return parts.netloc.rpartition("@")[2] or parts.path
+
+
+def is_cluster(url: str) -> bool:
+    return urlsplit(url).scheme.endswith("+cluster")
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,10 @@ class Names:
     @property
     def sizes(self) -> str:
         return f"{self.namespace}:sizes"
+
+    @property
+    def services(self) -> str:
+        return f"{self.namespace}:services"
 
     @property
     def workers(self) -> str:

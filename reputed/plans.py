@@ -8,7 +8,7 @@ from pydantic_core import from_json
 from reputed.errors import InvalidRequestError
 from reputed.pipeline import Pipeline
 from reputed.reads import NO_CATEGORY, Plan, Read, fields, json_list
-from reputed.results import Alert, Category, Grade, Recommendation
+from reputed.results import Alert, Category, CategoryStatus, Grade, Recommendation
 
 Id = str | int
 
@@ -35,6 +35,25 @@ def grades(services: list[str]) -> Plan[dict[str, Grade | None]]:
 def grade(service: Id) -> Plan[Grade | None]:
     found = yield from grades([str(service)])
     return found[str(service)]
+
+
+def mixed_grades(pairs: Iterable[tuple[Id, Id]]) -> Plan[list[Grade | None]]:
+    listed = list(pairs)
+    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in listed):
+        raise InvalidRequestError("Expected pairs of a service and its category.")
+    services, categories = (ids(pair[part] for pair in listed) for part in (0, 1))
+    by_category: dict[str, list[str]] = {}
+    for service, category in zip(services, categories, strict=True):
+        by_category.setdefault(category, []).append(service)
+    if NO_CATEGORY in by_category:
+        raise InvalidRequestError("A category cannot be empty.")
+    replies = yield [Read("HMGET", "grades", some, name) for name, some in by_category.items()]
+    records = dict(zip(by_category, map(iter, replies), strict=True))
+    return _GRADES.validate_json(json_list([next(records[name]) for name in categories]))
+
+
+def category_status() -> Plan[CategoryStatus | None]:
+    return record("meta", "status", CategoryStatus)
 
 
 def page(count: int, offset: int) -> tuple[int, int]:

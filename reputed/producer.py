@@ -83,7 +83,8 @@ class Producer(_Client):
 
     def send(self, *events: Sendable) -> None:
         """Check all of the events, and queue them. A dict is taken for a catalog event if it has
-        a `type`, for a transaction if it has a `transaction_id`, and else for a rating."""
+        a `type`, for a transaction if it has a `transaction_id` but no `score` or `rating_id`, and
+        else for a rating."""
         with self._lock:
             for event, topic, value in list(self._records(events)):
                 try:
@@ -193,7 +194,7 @@ def _parse(fields: object) -> Event:
     try:
         if "type" in fields:
             return _CATALOG.validate_python(dict(fields))
-        is_deal = "transaction_id" in fields and "score" not in fields
+        is_deal = "transaction_id" in fields and not {"score", "rating_id"} & fields.keys()
         return (Transaction if is_deal else Rating).model_validate(dict(fields))
     except ValidationError as error:
         raise InvalidEventError(describe(error)) from None

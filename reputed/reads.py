@@ -14,6 +14,8 @@ class Read(NamedTuple):
     arguments: Sequence[Any] = ()
     category: str | None = None
     """A category other than the lookup's, or `NO_CATEGORY` for a key of the whole namespace."""
+    before: Sequence[Any] = ()
+    """The arguments that go before the key."""
 
 
 type Plan[T] = Generator[list[Read], list[Any], T]

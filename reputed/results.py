@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from reputed.events import Rule
+
 
 class Result(BaseModel):
     """Every published record is immutable, and its docstrings become its JSON Schema's text."""
@@ -37,7 +39,24 @@ class Grade(Result):
     contested: bool = False
     """True while complaints are held in doubt that no moderator has ruled on."""
     capped_by: str | None = None
-    """What holds the grade below its score's tier, such as `contested`."""
+    """What holds the grade below its score's tier: `contested`, `defects` or a rule."""
+
+
+class Overall(Result):
+    """This record sums up a service that may have grades in several categories."""
+
+    grade: int = Field(ge=1, le=5)
+    """The average of its grades, each weighted by its believed ratings."""
+    provisional: bool
+    """True unless most of its believed ratings are in categories where its grade is firm."""
+    ratings: int
+    discounted: int
+    capped_in: str | None
+    """The category whose cap holds this grade down. It is at most one above a capped grade."""
+    summary: str
+    """How the grade came about, in words to read to its owner."""
+    categories: dict[str, Grade]
+    """Its record in each category, those with the most ratings first."""
 
 
 class Finding(Result):
@@ -80,7 +99,9 @@ class Profile(Result):
     """A profile gives a service's measures, and the grade that a model predicts from them."""
 
     grade: int | None
-    """The profile model's grade. Null when the category has no useful model."""
+    """The profile model's grade. Null when no model has a say in this service's grade."""
+    say: float = 0
+    """How far the grade follows the model rather than the ratings, from 0 to 1."""
     consensus_grade: int | None
     learned_from: Literal["labels", "consensus"] | None
     measures: dict[str, float]
@@ -114,6 +135,8 @@ class Reviews(Result):
 class Steps(Result):
     """The steps are the adjustments that add up to the gap from the plain average to the score."""
 
+    repeat_raters: float = 0
+    """A user with several ratings counts once, with their average."""
     thin_evidence: float
     """The fewer the ratings, the nearer the score stays to the category's usual one."""
     harshness: float
@@ -124,6 +147,27 @@ class Steps(Result):
     """Raters with no history, or no verified purchase, count less."""
     doubt: float
     """Suspect ratings count less, and blocked ones not at all."""
+
+
+class Cap(Result):
+    """A cap is a limit on a service's grade, set by its bad orders or by a rule that it breaks."""
+
+    by: str
+    """`defects`, or the rule's name."""
+    at_most: int
+    measure: str
+    value: float
+    limit: float
+    count: int
+    """How many orders or ratings the value rests on."""
+    days: int | None
+    """How many last days they are from. Null means all."""
+    reason: str
+    """The figures and what would lift the cap, in words to read to the service's owner."""
+    usual: float | None = None
+    """For `defects`, the rate among the category's other services."""
+    orders_to_lift: int | None = None
+    """How many more good orders, from different buyers, would lift it. Null if none can tell."""
 
 
 class Explanation(Result):
@@ -153,6 +197,8 @@ class Explanation(Result):
     """The newest twenty discounted ratings."""
     profile: Profile | None = None
     reviews: Reviews | None = None
+    caps: list[Cap] = []
+    """The lowest first. One is listed even if the grade is no higher without it."""
 
 
 class Alike(Result):
@@ -185,6 +231,71 @@ class Category(Result):
     """How many services have each grade, from 1 to 5."""
     borders: list[float] | None = None
     """The four scores at which the grades change. Only under `consensus`."""
+
+
+class Breach(Result):
+    """A breach names a service that breaks a rule."""
+
+    service_id: str
+    value: float
+    count: int
+    """How many orders or ratings the value rests on."""
+    grade: int
+    """Its grade without this rule."""
+
+
+class RuleStatus(Result):
+    """This record says what a rule does in a category or, if it is a preview, would do."""
+
+    rule: Rule
+    judged: int = 0
+    """How many services have enough orders or ratings to be judged."""
+    broken_by: int = 0
+    lowered: int = 0
+    """How many of those that break it have a higher grade without it."""
+    services: list[Breach] = []
+    """Up to 1,000 of them. Those that it lowers come first, and then the furthest beyond it."""
+    problem: str | None = None
+    """Why it can cap nothing, such as a measure that no service has."""
+
+
+class Trial(Result):
+    """A trial compares a profile model with the ratings, on services that it did not learn from."""
+
+    services: Literal["firm", "provisional", "unrated"]
+    """The services in whose grades this trial gives the model a say."""
+    learned_from: Literal["labels", "consensus"]
+    examples: int
+    error: float
+    """The model's mean error, in grades."""
+    rival_error: float
+    """The mean error of the grades that they would have without it."""
+    say: float
+    """How far their grades follow the model, from 0 to 1."""
+
+
+class ProfileStatus(Result):
+    """This record says whether a category's profile model is in use, and how well it does."""
+
+    in_use: bool = False
+    labels: int = 0
+    trials: list[Trial] = []
+    needs: str = "It needs transactions or labels."
+    """What would give it a say, or more of one."""
+
+
+class CategoryStatus(Result):
+    """This record shows an operator what shapes a category's grades besides its ratings."""
+
+    category: str
+    usual_defect_rate: float | None = None
+    """The share of buyers who had bad orders in the last 90 days. Null with no orders."""
+    capped: dict[str, int] = {}
+    """How many services have each `capped_by`."""
+    rules: list[RuleStatus] = []
+    profile: ProfileStatus = ProfileStatus()
+    problems: list[str] = []
+    """The rules and merges that have no effect, and why."""
 
 
 class Recommendation(Result):

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from reputed import events, results
+from reputed.overall import sum_up
 
 _WHEN = "2026-03-01T12:00:00Z"
 _WHO = {"user_id": "u17", "service_id": "maple-books"}
@@ -24,6 +25,28 @@ _FINDING = {
     "last_day": "2026-02-27",
 }
 _SERVICE = {"id": "9c1d0b7e52aa4f30", "category": "shops", "service_id": "maple-books"}
+_RULE = {
+    "type": "rule",
+    "name": "late",
+    "measure": "metrics.late",
+    "above": 0.05,
+    "days": 90,
+    "at_most": 2,
+}
+_GRADE = {
+    "grade": 4,
+    "score": 4.41,
+    "low": 4.27,
+    "high": 4.55,
+    "ratings": 120,
+    "discounted": 0,
+    "provisional": False,
+    "source": "consensus",
+    "as_of": _WHEN,
+    "stars": 4.42,
+    "contested": False,
+    "capped_by": None,
+}
 _EXAMPLES: dict[type[BaseModel], dict[str, Any]] = {
     events.Rating: {"category": "shops", **_WHO, "score": 4, "time": _WHEN, "verified": True},
     events.Transaction: {"transaction_id": "t9", **_WHO, "outcome": "completed", "amount": 24.5},
@@ -33,20 +56,26 @@ _EXAMPLES: dict[type[BaseModel], dict[str, Any]] = {
     events.Preference: {"type": "preference", "user_id": "u17", "ranking": ["maple-books"]},
     events.Moderation: {"type": "moderation", **_WHO, "status": "blocked", "reason": "paid for"},
     events.RemoveService: {"type": "remove_service", "service_id": "maple-books"},
+    events.MergeService: {"type": "merge_service", "service_id": "maple", "into": "maple-books"},
+    events.Rule: _RULE,
     events.EraseUser: {"type": "erase_user", "user_id": "u17"},
-    results.Grade: {
-        "grade": 4,
-        "score": 4.41,
-        "low": 4.27,
-        "high": 4.55,
-        "ratings": 120,
-        "discounted": 0,
-        "provisional": False,
-        "source": "consensus",
-        "as_of": _WHEN,
-        "stars": 4.42,
-        "contested": False,
-        "capped_by": None,
+    results.Grade: _GRADE,
+    results.Overall: sum_up({"shops": results.Grade.model_validate(_GRADE)}).model_dump(
+        mode="json"
+    ),
+    results.CategoryStatus: {
+        "category": "shops",
+        "usual_defect_rate": 0.021,
+        "capped": {"defects": 2, "late": 1},
+        "rules": [
+            {
+                "rule": _RULE,
+                "judged": 140,
+                "broken_by": 1,
+                "lowered": 1,
+                "services": [{"service_id": "summit-tools", "value": 0.2, "count": 40, "grade": 4}],
+            }
+        ],
     },
     results.Explanation: {
         "summary": "Grade 4 of 5. Its 120 ratings average 4.42. With -0.03 for thin evidence "

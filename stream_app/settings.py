@@ -28,6 +28,7 @@ from reputed.names import (
     DEFAULT_REDIS,
     REDIS_SCHEMES,
     Names,
+    is_cluster,
     redis_address,
 )
 from reputed.security import KafkaSecurity, Mechanism
@@ -234,7 +235,7 @@ class Settings(BaseSettings):
 
     @property
     def is_cluster(self) -> bool:
-        return urlsplit(self.redis.get_secret_value()).scheme.endswith("+cluster")
+        return is_cluster(self.redis.get_secret_value())
 
     @property
     def kafka_security(self) -> KafkaSecurity:

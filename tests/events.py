@@ -3,7 +3,7 @@
 import json
 
 from stream_app.codec.decode import decode
-from stream_app.codec.layouts import OFFSET, RATINGS, SENT
+from stream_app.codec.layouts import CATALOG, OFFSET, RATINGS, SENT, TRANSACTIONS
 from stream_app.codec.stamps import Stamps
 from stream_app.engine.grading.offline import grade_all
 from stream_app.engine.grading.refresh import refresh, request_refresh
@@ -68,6 +68,23 @@ def graded(events, settings=SETTINGS):
 def records(graded):
     rows = graded.records.drop("code", "service", "touches", "newest").iter_rows(named=True)
     return {(row.pop("category"), row.pop("service_id")): row for row in rows}
+
+
+def ledger_of(ratings=(), transactions=(), catalog=(), settings=SETTINGS):
+    ledger = Ledger(settings)
+    for layout, events in ((RATINGS, ratings), (TRANSACTIONS, transactions), (CATALOG, catalog)):
+        if events:
+            ledger.apply(layout, frame(events, layout))
+    return ledger
+
+
+def explained(ledger, category="default"):
+    rows = records(grade_all(ledger, explain=True))
+    return {
+        service: row | json.loads(row.pop("explanation"))
+        for (its_category, service), row in rows.items()
+        if its_category == category
+    }
 
 
 class Grader:

@@ -61,7 +61,7 @@ def create_app(settings: Settings, on_ready: Callable[[], None]) -> FastAPI:
         responses={status: {"model": Problem} for status in (422, "4XX", 503)},
     )
     app.include_router(result_routes(lookup, chooser))
-    app.include_router(event_routes(settings, sender))
+    app.include_router(event_routes(settings, sender, lookup))
     document = app.openapi()
     document["components"]["schemas"] |= event_schemas()
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}

@@ -11,10 +11,15 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
+from reputed.events import MergeService
+from reputed.lookup import AsyncLookup
+from reputed.merges import refuse_cycles
+from reputed.reads import NO_CATEGORY
 from stream_app.api.gate import ADMIN, require
 from stream_app.api.sender import Sender
 from stream_app.codec.admission import Admitted
 from stream_app.codec.decode import decode
+from stream_app.codec.encode import encode
 from stream_app.codec.layouts import CATALOG, LAYOUTS, RATINGS, Layout
 from stream_app.codec.stamps import Stamps
 from stream_app.scales import Scales
@@ -36,7 +41,7 @@ class Accepted(BaseModel):
     """How many events Kafka has."""
 
 
-def event_routes(settings: Settings, sender: Sender) -> APIRouter:
+def event_routes(settings: Settings, sender: Sender, lookup: AsyncLookup) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["events"])
     for layout in LAYOUTS.values():
         one = {"$ref": f"#/components/schemas/{layout.name}"}
@@ -48,7 +53,7 @@ def event_routes(settings: Settings, sender: Sender) -> APIRouter:
             status_code=202,
             response_model=Accepted,
             openapi_extra={"requestBody": body},
-        )(_route(layout, settings, sender))
+        )(_route(layout, settings, sender, lookup))
     return router
 
 
@@ -62,7 +67,7 @@ def event_schemas() -> dict[str, Any]:
 
 
 def _route(
-    layout: Layout, settings: Settings, sender: Sender
+    layout: Layout, settings: Settings, sender: Sender, lookup: AsyncLookup
 ) -> Callable[[Request], Awaitable[Any]]:
     async def send(request: Request) -> Any:
         """One event or an array. If any is bad, none is sent. It answers once Kafka has them."""
@@ -79,6 +84,9 @@ def _route(
             types = events["key"].str.json_path_match("$.type")
             if not types.is_in(_FOR_WRITERS).all():
                 require(request.scope, ADMIN)
+            if len(merges := events.filter(types == "merge_service")):
+                sent = map(MergeService.model_validate_json, encode(layout, merges))
+                await lookup.run(NO_CATEGORY, refuse_cycles(sent))
         await sender.send(layout, events)
         return Accepted(accepted=len(events))
 

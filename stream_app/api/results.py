@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from reputed import plans
 from reputed.choice import MAX_CANDIDATES, MAX_MEMBERS
+from reputed.errors import InvalidRequestError, NotFoundError
 from reputed.events import DEFAULT_CATEGORY, MAX_ID_LENGTH, Id
 from reputed.lookup import AsyncLookup, Lookup
 from reputed.names import Rule
@@ -15,10 +16,12 @@ from reputed.reads import NO_CATEGORY
 from reputed.results import (
     Alert,
     Category,
+    CategoryStatus,
     Choice,
     Explanation,
     Grade,
     GradeChange,
+    Overall,
     Recommendation,
 )
 from stream_app.api import browsing
@@ -26,6 +29,7 @@ from stream_app.api.browsing import Details, Listing
 
 MAX_PAGE = 1_000
 Name = Annotated[str, Query(min_length=1, max_length=MAX_ID_LENGTH)]
+Page = Annotated[list[str], Query(min_length=1, max_length=MAX_PAGE)]
 Count = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 Offset = Annotated[int, Query(ge=0, le=1_000_000_000)]
 
@@ -45,11 +49,35 @@ def result_routes(lookup: AsyncLookup, chooser: Lookup) -> APIRouter:
 
     @router.get("/grades")
     async def grades(
-        service: Annotated[list[str], Query(min_length=1, max_length=MAX_PAGE)],
+        service: Page,
         category: Name = DEFAULT_CATEGORY,
     ) -> dict[str, Grade | None]:
         """Repeat `service` for a page of them. Null means no grade."""
         return await lookup.grades(service, category)
+
+    @router.get("/mixed-grades")
+    async def mixed_grades(service: Page, category: Page) -> list[Grade | None]:
+        """Repeat `service` and `category` together, for a page from several categories."""
+        if len(service) != len(category):
+            raise InvalidRequestError("Give one category for each service.")
+        return await lookup.mixed_grades(zip(service, category, strict=True))
+
+    @router.get("/overall")
+    async def overall(service: Page) -> dict[str, Overall | None]:
+        """Each service's categories, and one grade for them all."""
+        return await lookup.overall(service)
+
+    @router.get("/merged-into")
+    async def merged_into(service: Name, category: Name = DEFAULT_CATEGORY) -> str | None:
+        """The service that this one counts for. Null unless it has been merged."""
+        return await lookup.merged_into(service, category)
+
+    @router.get("/category-status")
+    async def category_status(category: Name = DEFAULT_CATEGORY) -> CategoryStatus:
+        """What its rules, previews and profile model do, as of its last refresh."""
+        if status := await lookup.category_status(category):
+            return status
+        raise NotFoundError(f"There is no category {category!r}.")
 
     @router.get("/top")
     async def top(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
+from reputed.events import DEFAULT_CATEGORY
 from reputed.names import INPUTS, Rule
 from stream_app.settings import Settings
 
@@ -107,7 +108,39 @@ def parser_of_commands() -> argparse.ArgumentParser:
     )
     get.add_argument("service", metavar="SERVICE")
     get.add_argument("--category", help="Needed when the service is in several.")
-    get.add_argument("--format", choices=("table", "json"), default="table")
+    get.add_argument("--overall", action="store_true", help="One grade for all its categories.")
+
+    category = command(
+        "category",
+        "Show what a category's rules and profile model do.",
+        ["redis", "namespace"],
+    )
+    category.add_argument("category", nargs="?", default=DEFAULT_CATEGORY, metavar="NAME")
+
+    rule = command("rule", "State a rule that caps grades, or preview one.", [*_KAFKA, "redis"])
+    rule.add_argument("name", metavar="NAME")
+    rule.add_argument("--measure", help="Such as refunded_rate, metrics.late or stars.")
+    for side in ("above", "below"):
+        rule.add_argument(f"--{side}", type=float, metavar="LIMIT", help=f"Broken {side} this.")
+    rule.add_argument("--days", type=_whole, help="Count only so many last days. [all]")
+    rule.add_argument("--least", type=_whole, help="Judge from so many orders or ratings on. [5]")
+    rule.add_argument("--at-most", type=_whole, metavar="GRADE", help="The cap.")
+    where = rule.add_mutually_exclusive_group()
+    where.add_argument("--category", default=DEFAULT_CATEGORY)
+    where.add_argument("--all-categories", action="store_true")
+    rule.add_argument("--preview", action="store_true", help="Only list who would break it.")
+    rule.add_argument("--remove", action="store_true", help="Withdraw the rule of this name.")
+    rule.add_argument("--wait", type=_seconds, default=300, metavar="SECONDS", help="[300]")
+
+    merge = command("merge", "Make one service count for another.", [*_KAFKA, "redis"])
+    merge.add_argument("service", metavar="SERVICE")
+    action = merge.add_mutually_exclusive_group(required=True)
+    action.add_argument("--into", metavar="SERVICE")
+    action.add_argument("--undo", action="store_true", help="Part it again.")
+    merge.add_argument("--category", help="By default, all in which it is graded or merged.")
+
+    for shower in (get, category, rule):
+        shower.add_argument("--format", choices=("table", "json"), default="table")
 
     label = command(
         "label",
@@ -121,7 +154,12 @@ def parser_of_commands() -> argparse.ArgumentParser:
     label.add_argument("--list", action="store_true", help="Only print the suggestions.")
 
     grade = command("grade", "Grade a file of ratings, with no servers.", _GRADING)
-    grade.add_argument("--explain", metavar="SERVICE", help="Give the reasons for one grade.")
+    instead = grade.add_mutually_exclusive_group()
+    instead.add_argument("--explain", metavar="SERVICE", help="Give the reasons for one grade.")
+    instead.add_argument("--overall", action="store_true", help="One grade for each service's id.")
+    instead.add_argument(
+        "--status", action="store_true", help="Show what the rules and the profile model do."
+    )
 
     evaluate = command("evaluate", "Compare the methods on your own ratings.", ["scale"])
     evaluate.add_argument(

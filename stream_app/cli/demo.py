@@ -16,7 +16,8 @@ from rich.console import Console
 from rich.live import Live
 
 from reputed.results import Alert, GradeChange
-from stream_app.codec.layouts import RATINGS
+from stream_app.codec.layouts import CATALOG, RATINGS, TRANSACTIONS
+from stream_app.demo.orders import Orders
 from stream_app.demo.screen import screen
 from stream_app.demo.story import CATEGORY, NAMES, Story
 from stream_app.kafka.bulk import send_home
@@ -42,7 +43,7 @@ def run(arguments: Namespace, settings: Settings) -> None:
             local_stack(settings, directory, *ports, with_worker=True) as stack,
             contextlib.suppress(KeyboardInterrupt),
         ):
-            asyncio.run(_play(stack, Story(arguments.seed), arguments.duration or math.inf))
+            asyncio.run(_play(stack, arguments.seed, arguments.duration or math.inf))
 
 
 @contextlib.contextmanager
@@ -60,7 +61,9 @@ def _scratch() -> Iterator[Path]:
             shutil.rmtree(unwanted)
 
 
-async def _play(stack: Stack, story: Story, duration: float) -> None:
+async def _play(stack: Stack, seed: int, duration: float) -> None:
+    story = Story(seed)
+    orders = Orders(story, seed)
     settings = stack.settings
     console = Console()
     homes = read_topology(settings).partitions
@@ -75,9 +78,12 @@ async def _play(stack: Stack, story: Story, duration: float) -> None:
         changes: list[GradeChange] = []
         async with Outbox(settings, compress=True) as outbox, news:
             await send_home(outbox, homes, RATINGS, story.history())
+            await send_home(outbox, homes, TRANSACTIONS, orders.history())
+            await send_home(outbox, homes, CATALOG, orders.rule())
             started = time.monotonic()
             for second in itertools.takewhile(lambda s: s < duration, itertools.count()):
                 await send_home(outbox, homes, RATINGS, story.at(second))
+                await send_home(outbox, homes, TRANSACTIONS, orders.at(second))
                 await asyncio.sleep(started + second + 1 - time.monotonic())
                 stack.check()
                 grades = list(lookup.grades(NAMES, CATEGORY).values())
@@ -86,7 +92,7 @@ async def _play(stack: Stack, story: Story, duration: float) -> None:
                         alerts += [Alert.model_validate_json(m.value) for m in messages]
                     else:
                         changes += [GradeChange.model_validate_json(m.value) for m in messages]
-                view = screen(story, grades, alerts, changes)
+                view = screen(story, orders, grades, alerts, changes)
                 if not console.is_terminal and second % _PRINT_SECONDS == 1:
                     console.print(view)
                 live.update(view, refresh=True)

@@ -13,13 +13,16 @@ import polars as pl
 
 from reputed.errors import ReputedError
 from stream_app.cli.inputs import read_ledger
+from stream_app.codec.layouts import TRANSACTIONS
 from stream_app.engine.profiles import reviews
+from stream_app.engine.profiles.inputs import Inputs
 from stream_app.engine.profiles.measures import measure
 from stream_app.engine.profiles.rated import RatedServices
-from stream_app.engine.profiles.training import training_pool
+from stream_app.engine.profiles.training import measure_names, training_pool
 from stream_app.engine.recommendations.fitting import FitRequest, TrainingSet
-from stream_app.engine.state.copying import copy_profiles, copy_ratings
+from stream_app.engine.state.copying import copy_orders, copy_profiles, copy_ratings
 from stream_app.engine.state.ledger import Ledger
+from stream_app.engine.state.profile_counts import COMPLETED
 from stream_app.engine.state.snapshot import Snapshot
 from stream_app.engine.state.views import View, canonical_views
 from stream_app.engine.tables.texts import Texts
@@ -32,6 +35,7 @@ from workers.evaluation import verdict
 from workers.evaluation.backtest import OURS, Backtest
 from workers.evaluation.experiments import Measure, Step, plan
 from workers.evaluation.learners import compare_profiles, compare_reviews
+from workers.evaluation.orders import Sales, later_orders
 from workers.evaluation.recommendations import compare_recommenders, compare_rules
 from workers.evaluation.sample import Sample
 from workers.grading.methods import grade
@@ -72,6 +76,7 @@ def run(arguments: Namespace, settings: Settings) -> None:
     steps = plan(sample, arguments.seed)
     scores = grade(view.ratings)
     if view.category in snapshot.profiled:
+        steps.insert(0, partial(later_orders, whole, sales_of(ledger, view)))
         others = list(views.values())
         steps.append(partial(_learners, ledger, snapshot, view, scores, others, arguments.seed))
     if sample.has_histories:
@@ -130,7 +135,7 @@ def _learners(
     ledger: Ledger, snapshot: Snapshot, view: View, scores: Scores, others: list[View], seed: int
 ) -> Iterator[Measure]:
     profiles = copy_profiles(ledger, snapshot, for_training=True)
-    rated = RatedServices.of(view, scores, snapshot.user_ids)
+    rated = RatedServices.of(view, scores, snapshot)
     topics = profiles.labels.topics.get(view.category, {})
     findings = reviews.read(rated, profiles.texts, topics, [], ledger.settings)
     if view.text is not None and len(rows := view.with_text):
@@ -139,8 +144,23 @@ def _learners(
         texts = profiles.texts.get(view.text[rows]).to_numpy()
         yield from compare_reviews(texts, view.ratings.unit[rows], source, seed)
     table = measure(profiles, snapshot.scope.service_ids, view.category, rated)
-    _, pool = training_pool(table, rated, findings, profiles.labels)
-    yield from compare_profiles(pool)
+    inputs = Inputs.of(measure_names(table, findings), table)
+    shown = table.matrix(inputs.names, findings.values)
+    ids = snapshot.scope.service_ids
+    yield from compare_profiles(training_pool(table, rated, inputs, shown, profiles.labels, ids))
+
+
+def sales_of(ledger: Ledger, view: View) -> Sales:
+    """Return the dated orders of a view's category. Its unrated services are numbered last."""
+    in_category = ledger.services.category == view.category
+    orders = copy_orders(ledger, ledger.rows_for(TRANSACTIONS, in_category))
+    service, user, day, outcome = (
+        column.to_numpy()
+        for column in orders.filter(pl.col("day") > 0)["service", "user", "day", "outcome"]
+    )
+    slots = len(view.services) + np.arange(len(in_category))
+    slots[view.services] = np.arange(len(view.services))
+    return Sales(slots[service], user, day, outcome != COMPLETED)
 
 
 def _examples(view: View, texts: Texts) -> Examples | None:

@@ -2,29 +2,38 @@
 
 from argparse import Namespace
 
-from redis import Redis
-
-from reputed.errors import NotFoundError
+from reputed.errors import NotFoundError, ReputedError
 from reputed.events import DEFAULT_CATEGORY
-from reputed.names import Names
+from reputed.lookup import Lookup
 from stream_app.api import browsing
-from stream_app.cli.report import Report, only_category
+from stream_app.cli.report import Report, only_category, show_overall
 from stream_app.redis_client import open_lookup
 from stream_app.settings import Scale, Settings
 
 
 def run(arguments: Namespace, settings: Settings) -> None:
-    report, scale = look_up(arguments.service, arguments.category, settings)
-    report.show(arguments.format, scale)
+    if not arguments.overall:
+        report, scale = look_up(arguments.service, arguments.category, settings)
+        report.show(arguments.format, scale)
+        return
+    if arguments.category:
+        raise ReputedError("--overall covers every category, so leave --category out.")
+    with open_lookup(settings) as lookup:
+        overall = lookup.overall([arguments.service])[arguments.service]
+    if not overall:
+        raise NotFoundError(f"There is no grade for {arguments.service!r}.")
+    show_overall(arguments.service, overall, arguments.format)
 
 
 def look_up(service: str, category: str | None, settings: Settings) -> tuple[Report, Scale]:
     with open_lookup(settings) as lookup:
-        category = category or _category_of(service, lookup.redis, settings.names)
+        category = category or _category_of(service, lookup)
         try:
             details = lookup.run(category, browsing.details(service))
         except NotFoundError:
             message = f"There is no grade for {service!r} in category {category!r}."
+            if into := lookup.merged_into(service, category):
+                message += f" It is merged into {into!r}."
             raise NotFoundError(message) from None
     report = Report(
         category=category,
@@ -37,12 +46,9 @@ def look_up(service: str, category: str | None, settings: Settings) -> tuple[Rep
     return report, Scale(*details.scale)
 
 
-def _category_of(service: str, redis: Redis, names: Names) -> str:
-    if redis.hexists(names.key(DEFAULT_CATEGORY, "grades"), service):
+def _category_of(service: str, lookup: Lookup) -> str:
+    overall = lookup.overall([service])[service]
+    categories = list(overall.categories) if overall else []
+    if DEFAULT_CATEGORY in categories or (not categories and lookup.merged_into(service)):
         return DEFAULT_CATEGORY
-    categories = [str(category) for category in redis.smembers(names.categories)]
-    pipeline = redis.pipeline(transaction=False)
-    for category in categories:
-        pipeline.hexists(names.key(category, "grades"), service)
-    graded = zip(categories, pipeline.execute(), strict=True)
-    return only_category(service, [category for category, is_there in graded if is_there])
+    return only_category(service, categories)

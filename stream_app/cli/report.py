@@ -7,16 +7,16 @@ from typing import Self
 from pydantic_core import from_json
 
 from reputed.errors import ReputedError
-from reputed.results import Alike, Explanation, Grade, GradeChange, Profile, Reviews
+from reputed.results import Alike, Explanation, Grade, GradeChange, Overall, Profile, Reviews
 from stream_app.files.printable import printable
 from stream_app.settings import Scale
 
 _BAR = 40
 _WIDTH = 80
 _CAUSES = {
-    "ratings": "its own ratings",
+    "ratings": "its own ratings or orders",
     "borders": "the rest of the category",
-    "moderation": "moderation",
+    "moderation": "a ruling, rule or merge",
     "settings": "new settings",
 }
 
@@ -45,7 +45,8 @@ class Report(Explanation, Grade):
     def _lines(self, scale: Scale) -> Iterator[str]:
         provisional = ", provisional" if self.provisional else ""
         contested = ", contested" if self.contested else ""
-        grade = f"grade {self.grade} of 5{provisional}{contested} ({self.source})"
+        capped = f", capped by {self.capped_by}" if self.capped_by else ""
+        grade = f"grade {self.grade} of 5{provisional}{contested}{capped} ({self.source})"
         yield f"{self.service_id} in {self.category}: {grade}"
         if self.summary:
             yield from ("", *(f"  {line}" for line in textwrap.wrap(self.summary, _WIDTH)), "")
@@ -105,7 +106,10 @@ def _profile_lines(profile: Profile) -> Iterator[str]:
         rival = (
             f"; by its ratings alone, {profile.consensus_grade}" if profile.consensus_grade else ""
         )
-        yield f"grade {profile.grade} by its profile, learned from {profile.learned_from}{rival}"
+        yield (
+            f"grade {profile.grade} by its profile, learned from {profile.learned_from}, "
+            f"with {profile.say:.0%} of the say{rival}"
+        )
     for d in profile.drivers:
         yield f"{d.effect:+.1f} grades: {d.measure} is {d.value:g}, usually {d.usual:g}"
     yield ", ".join(f"{name} {value:g}" for name, value in profile.measures.items())
@@ -121,10 +125,26 @@ def _review_lines(reviews: Reviews) -> Iterator[str]:
         yield f"  {review.user_id}  score {review.score:g}: {review.text}"
 
 
+def show_overall(service: str, overall: Overall, form: str) -> None:
+    if form == "json":
+        print(overall.model_dump_json())
+        return
+    provisional = ", provisional" if overall.provisional else ""
+    lines = [f"{service}: grade {overall.grade} of 5{provisional}", ""]
+    lines += [*(f"  {line}" for line in textwrap.wrap(overall.summary, _WIDTH)), ""]
+    for category, grade in overall.categories.items():
+        notes = ", provisional" * grade.provisional
+        notes += f", capped by {grade.capped_by}" if grade.capped_by else ""
+        lines.append(f"  {category}: grade {grade.grade} from {grade.ratings:,} ratings{notes}")
+    print("\n".join(map(printable, lines)))
+
+
 def only_category(service: str, categories: list[str]) -> str:
     if not categories:
         raise ReputedError(f"There is no grade for {service!r}.")
     if len(categories) > 1:
         some = ", ".join(map(repr, sorted(categories)[:10]))
-        raise ReputedError(f"{service!r} has grades in {some}. Choose one with --category.")
+        raise ReputedError(
+            f"{service!r} has grades in {some}. Choose one with --category, or see --overall."
+        )
     return categories[0]

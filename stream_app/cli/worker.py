@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 # Each NumPy call gives the GIL up, and would otherwise wait 5 ms to get it back.
 _SWITCH_SECONDS = 0.0005
 # These import scikit-learn, for which no first grade should wait.
-_LEARNERS = ("workers.profiles.pool", "workers.reviews.signals")
+_LEARNERS = ("workers.profiles.model", "workers.reviews.signals")
 
 
 def run(arguments: Namespace, settings: Settings) -> None:

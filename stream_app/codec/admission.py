@@ -102,7 +102,10 @@ def admit(
 @cache
 def _doubt(layout: Layout) -> pl.Expr:
     """Return an expression that is true for the rows which the model must validate."""
-    doubts = [pl.col("unread"), *(pl.col(name).is_null() for name in layout.key)]
+    lacks_key = pl.any_horizontal(pl.col(layout.key).is_null())
+    if layout.has_two_keys:
+        lacks_key &= pl.col(str(layout.own_id)).is_null()
+    doubts = [pl.col("unread"), lacks_key]
     stands = ~pl.col("retracted").fill_null(False)
     doubts += [stands & pl.col(name).is_null() for name in layout.needed]
     for column in layout.columns:
@@ -163,7 +166,7 @@ def _with_defaults(layout: Layout, batch: pl.DataFrame) -> pl.DataFrame:
     )
     if layout is CATALOG or not batch["retracted"].any():
         return batch
-    return batch.with_columns(pl.when(~pl.col("retracted")).then(name) for name in layout.content)
+    return batch.with_columns(layout.retracted_values)
 
 
 @cache

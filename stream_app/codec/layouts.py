@@ -62,6 +62,22 @@ class Layout:
     columns: tuple[Column, ...]
     key: tuple[str, ...]
     needed: tuple[str, ...] = ()
+    own_id: str | None = None
+    """An event that has this field is known by it alone, whoever its user and its service are."""
+
+    @property
+    def has_two_keys(self) -> bool:
+        return self.own_id is not None and self.own_id not in self.key
+
+    @cached_property
+    def retracted_values(self) -> list[pl.Expr]:
+        """These expressions null the columns that a retraction does not keep."""
+        stands = ~pl.col("retracted")
+        values: list[pl.Expr] = [pl.when(stands).then(name) for name in self.content]
+        if self.has_two_keys:
+            is_kept = stands | pl.col(str(self.own_id)).is_null()
+            values += [pl.when(is_kept).then(name) for name in self.key]
+        return values
 
     @cached_property
     def fields(self) -> tuple[Column, ...]:
@@ -77,7 +93,7 @@ class Layout:
     @cached_property
     def content(self) -> tuple[str, ...]:
         """These columns hold an event's value, in the order in which they break ties."""
-        others = {*self.key, *Event.model_fields}
+        others = {*self.key, self.own_id, *Event.model_fields}
         return tuple(column.name for column in self.columns if column.name not in others)
 
 
@@ -99,13 +115,13 @@ def _columns(model_schema: dict[str, Any]) -> tuple[Column, ...]:
     return tuple(columns)
 
 
-def _layout(name: str, model: type[Event]) -> Layout:
+def _layout(name: str, model: type[Event], own_id: str) -> Layout:
     columns = _columns(model.model_json_schema())
-    return Layout(name, TypeAdapter(model), columns, model.key_fields, model.needed_fields)
+    return Layout(name, TypeAdapter(model), columns, model.key_fields, model.needed_fields, own_id)
 
 
-RATINGS = _layout("ratings", Rating)
-TRANSACTIONS = _layout("transactions", Transaction)
+RATINGS = _layout("ratings", Rating, "rating_id")
+TRANSACTIONS = _layout("transactions", Transaction, "transaction_id")
 # Catalog events are few and of many types, so each keeps its own fields together as JSON.
 CATALOG = Layout(
     "catalog",

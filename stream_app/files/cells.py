@@ -1,5 +1,6 @@
 """This module converts the cells of a CSV or Parquet table to the types of the events' fields."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -22,6 +23,7 @@ _FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0"), False)
 def table_batches(table: pl.DataFrame, layout: Layout, options: FileOptions) -> Iterator[Batch]:
     if table.is_empty():
         raise ReputedError("there are no rows below the header")
+    table = _with_measures(table)
     given = [column for column in layout.fields if column.name in table]
     # How a time is spelled is settled by its whole column.
     times = {c.name: read_times(table[c.name], options.dates) for c in given if c.kind == "instant"}
@@ -36,6 +38,32 @@ def table_batches(table: pl.DataFrame, layout: Layout, options: FileOptions) -> 
         columns = {c.name: typed.get(c.name, nulls(c.kind, len(rows))) for c in layout.columns}
         read_fields = partial(_fields, layout, rows, typed)
         yield Batch(pl.DataFrame({**columns, "unread": unread}), rows["line"], read_fields)
+
+
+def _with_measures(table: pl.DataFrame) -> pl.DataFrame:
+    """Gather the columns of single measures, such as `metrics.late`, into JSON objects."""
+    entries = defaultdict(list)
+    for name in table.columns:
+        outer, _, inner = name.partition(".")
+        if not inner:
+            continue
+        if outer in table:
+            raise ReputedError(f"there is both a column {outer!r} and a column {name!r}")
+        cells = table[name].cast(pl.String)
+        flags = _typed(Column(name, "flag"), cells).cast(pl.Float64)
+        numbers = _typed(Column(name, "number"), table[name]).fill_nan(None).fill_null(flags)
+        # A cell that is no number stays text, for the model to refuse.
+        text = pl.when(~pl.lit(cells).str.to_lowercase().is_in(_MISSING)).then(cells.alias(inner))
+        entry = pl.coalesce(
+            pl.when(value.is_not_null()).then(pl.struct(value.alias(inner)).struct.json_encode())
+            for value in (pl.lit(numbers), text)
+        )
+        entries[outer].append(entry.str.slice(1).str.head(-1))
+    joined = {
+        outer: pl.concat_str(some, separator=",", ignore_nulls=True).replace("", None)
+        for outer, some in entries.items()
+    }
+    return table.with_columns(**{outer: "{" + some + "}" for outer, some in joined.items()})
 
 
 def _typed(column: Column, cells: pl.Series) -> pl.Series:

@@ -2,7 +2,7 @@
 
 import re
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Literal, Self
 
@@ -54,7 +54,14 @@ class FileOptions:
 
 
 def required(layout: Layout) -> tuple[str, ...]:
-    return ("type",) if layout is CATALOG else (*layout.key, *layout.needed)
+    return ("type",) if layout is CATALOG else tuple(dict.fromkeys((*layout.key, *layout.needed)))
+
+
+def _missing(layout: Layout, given: Collection[str]) -> list[str]:
+    key = (str(layout.own_id),) if layout.own_id in given else layout.key
+    # A file of retractions needs only the key.
+    wanted = (*key, *(() if "retracted" in given else layout.needed))
+    return [n for n in required(layout) if n not in given and (layout is CATALOG or n in wanted)]
 
 
 def check_options(layout: Layout, options: FileOptions) -> None:
@@ -65,7 +72,7 @@ def check_options(layout: Layout, options: FileOptions) -> None:
             raise ReputedError(f"{name!r} is not a field. The fields are {', '.join(known)}.")
         if named.count(name) > 1:
             raise ReputedError(f"Two columns are given as {name}.")
-    if options.columns and (missing := set(required(layout)) - set(options.columns)):
+    if options.columns and (missing := _missing(layout, options.columns)):
         raise ReputedError(f"--columns lacks {', '.join(sorted(missing))}.")
 
 
@@ -101,9 +108,12 @@ def positions(names: Sequence[str], layout: Layout, options: FileOptions) -> dic
         if _plain(name) not in map(_plain, names):
             raise ReputedError(f"--rename names {name!r}, but the columns are {have}")
     found = candidates(names, layout, options)
-    # A file of retractions needs only the key.
-    spared = layout.needed if "retracted" in found else ()
-    if missing := [name for name in required(layout) if name not in (*found, *spared)]:
+    missing = _missing(layout, found)
+    # A column of users under an unusual name must not turn every rater into a guest.
+    has_unknown = len(names) > len(found) + len(_measures(names, layout, options))
+    if has_unknown and {"rating_id", "score"} <= found.keys() and "user_id" not in found:
+        missing = ["user_id", *missing]
+    if missing:
         raise ReputedError(
             f"no column for {', '.join(missing)} among {have}. Add it or, for the command's FILE, "
             f"use --rename NAME={missing[0]} or --columns {','.join(required(layout))},time"
@@ -115,7 +125,20 @@ def positions(names: Sequence[str], layout: Layout, options: FileOptions) -> dic
                 f"both {first!r} and {second!r} could be {name}. "
                 f"Choose with --rename {first}={name}"
             )
-    return {name: rivals[0] for name, rivals in found.items()}
+    return {name: rivals[0] for name, rivals in found.items()} | _measures(names, layout, options)
+
+
+def _measures(names: Sequence[str], layout: Layout, options: FileOptions) -> dict[str, int]:
+    """Find the columns that each hold one aspect or metric, such as `metrics.late`."""
+    objects = {column.name for column in layout.columns if column.kind == "json"} - {"body"}
+    found = {}
+    for position, name in enumerate(names):
+        outer, _, inner = name.partition(".")
+        if inner and outer.casefold() in objects and name not in options.rename:
+            if (measure := f"{outer.casefold()}.{inner}") in found:
+                raise ReputedError(f"two columns are named {name!r}")
+            found[measure] = position
+    return found
 
 
 def _plain(name: str) -> str:

@@ -20,6 +20,10 @@ _NOTES = {
     "mostly chance, so it is small. A lead whose low end is above 0 is clear.",
     experiments.BY_GRADE: "The same later ratings. Where grades mean something, the average rises "
     "from grade 1 to grade 5.",
+    experiments.LATER_ORDERS: "The services are graded at the start of each of the last eight "
+    "quarters, and these are the orders of that quarter. A bad one was refunded, disputed, failed "
+    "or cancelled. If the cap for defects is fair, capped services go on having more of them than "
+    "others with the same score.",
     experiments.ACCURACY: "Higher is better. ARI* is how far the grades group services as each "
     "rater's own scores do, beyond chance. Held out means fitted on a random 70% and measured on "
     "the rest.",

@@ -69,7 +69,9 @@ def json_batches(
 ) -> Iterator[Batch]:
     hashes = _hash_keys(messages)
     names = _distinct_keys(messages, lines, hashes)
-    keys = {field: names[at] for field, at in positions(names, layout, options).items()}
+    # As on Kafka, a key such as `metrics.late` is no field.
+    found = positions(names, layout, options).items()
+    keys = {field: names[at] for field, at in found if "." not in field}
     unscanned = np.flatnonzero(hashes == 0)
     times = {
         column.name: _read_times(messages, keys[column.name], unscanned, options)

@@ -131,11 +131,16 @@ def _admit(
 
 def _overruling(events: pl.DataFrame, ahead: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """Let an undated row replace an earlier row that is dated in the future, one of `ahead`."""
-    key = ["category", *layout.key]
+    parts = [pl.col("category"), *map(pl.col, layout.key)]
+    if layout.has_two_keys:
+        own_id = pl.col(str(layout.own_id))
+        parts[1:] = [own_id, *(pl.when(own_id.is_null()).then(name) for name in layout.key)]
+    key = pl.struct(parts).struct.json_encode().alias("whole_key")
     firsts = ahead.group_by(key).agg(first=pl.col(OFFSET).min())
     follows = (pl.col("time") == UNKNOWN) & (pl.col(OFFSET) > pl.col("first"))
     version = pl.when(follows & ~pl.col("retracted")).then(SENT).otherwise("updated_at")
-    return events.join(firsts, on=key, how="left").with_columns(updated_at=version).drop("first")
+    joined = events.with_columns(key).join(firsts, on="whole_key", how="left")
+    return joined.with_columns(updated_at=version).drop("first", "whole_key")
 
 
 def _warn_of_lookalikes(path: Path, events: pl.DataFrame) -> None:

@@ -60,7 +60,9 @@ class Pipeline:
         self.horizon = Horizon(partition.number, context.extents, clock)
         self.claims = Claims(ledger, self.lifecycle, fence, self.horizon, clock)
         self._writer = Writer(context, ledger, self.claims, fence)
-        self._publisher = Publisher(context, partition, self.lifecycle, self.claims, self._writer)
+        self._publisher = Publisher(
+            context, partition, self.lifecycle, self.claims, self._writer, self._models
+        )
         self._lists = ListPublisher(ledger, self.lifecycle, self._writer)
         self._receipts = ErasureReceipts(
             context, partition, self.lifecycle, self.claims, self.schedule, self._lists

@@ -84,4 +84,5 @@ def read_part(store: Store, part: Part, layout: Layout) -> pl.DataFrame:
     if SENT not in events:
         # In format 2 all count as sent together, so they tie as they did when they were stored.
         events = events.with_columns(**{SENT: pl.lit(0, pl.Int64), OFFSET: pl.lit(0.0)})
-    return events.select(layout.schema.names())
+    # Format 2 also lacks the fields that events have gained since.
+    return events.match_to_schema(layout.schema, missing_columns="insert")

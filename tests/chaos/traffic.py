@@ -65,17 +65,49 @@ class Traffic:
         service, draw = chance.randrange(25), chance.random()
         who = {"category": chance.choice(CATEGORIES), "user_id": chance.randrange(2000)}
         pair = who | {"service_id": service}
-        if draw < 0.8:
-            return "ratings", pair | {"score": 1 + service % 4 + chance.randrange(2)}
-        if draw < 0.88:
-            return "ratings", pair | {"retracted": True}
-        if draw < 0.98:
-            outcome = chance.choice(["completed", "completed", "refunded"])
-            deal = {"transaction_id": f"{who['user_id']}-{service}", "outcome": outcome}
-            return "transactions", pair | deal | {"category": CATEGORIES[0]}
-        hidden = {"type": "remove_service", "service_id": service % 3, "retracted": draw < 0.995}
-        rulings = {"type": "erase_user"}, {"type": "moderation", "status": "blocked"}, hidden
-        return "catalog", who | chance.choice(rulings)
+        by_id = {"rating_id": f"r{chance.randrange(600)}"}
+        score = {"score": 1 + service % 4 + chance.randrange(2)}
+        if draw < 0.55:
+            return "ratings", pair | score
+        if draw < 0.7:
+            # Few users, so that they repeat. A guest may name an order.
+            rater = {
+                "user_id": chance.choice([None, *range(9)]),
+                "transaction_id": chance.randrange(300),
+            }
+            return "ratings", pair | score | by_id | rater
+        if draw < 0.76:
+            return "ratings", pair | chance.choice([{}, by_id]) | {"retracted": True}
+        if draw < 0.97:
+            outcome = "refunded" if chance.random() < (0.7 if service < 4 else 0.1) else "completed"
+            deal = {
+                "category": CATEGORIES[0],
+                "transaction_id": chance.randrange(3000),
+                "outcome": outcome,
+                "fault": chance.choice([None, None, "seller", "buyer"]),
+                "metrics": {"late": int(chance.random() < service / 50)},
+            }
+            return "transactions", pair | deal
+        return "catalog", who | self._catalog_event(service, by_id)
+
+    def _catalog_event(self, service, by_id):
+        chance = self._chance
+        undone = {"retracted": chance.random() < 0.6}
+        measure, limit = chance.choice(
+            [("metrics.late", {"above": 0.3}), ("stars", {"below": 3.6})]
+        )
+        rule = {"type": "rule", "name": measure, "measure": measure, "days": 30, "at_most": 2}
+        into = 5 + (service + chance.randint(1, 3)) % 4
+        return chance.choice(
+            [
+                {"type": "erase_user"},
+                {"type": "moderation", "status": "blocked"},
+                {"type": "moderation", "status": "blocked"} | by_id,
+                {"type": "remove_service", "service_id": service % 3} | undone,
+                {"type": "merge_service", "service_id": 5 + service % 4, "into": into} | undone,
+                rule | limit | {"all_categories": chance.random() < 0.3} | undone,
+            ]
+        )
 
     def _edited(self, event):
         """With the same time."""
@@ -83,7 +115,7 @@ class Traffic:
             name: value for name, value in event.items() if name not in ("updated_at", "retracted")
         }
         content = {"score": self._chance.randint(1, 5)}
-        if "transaction_id" in event:
+        if "outcome" in event:
             content = {"outcome": self._chance.choice(["completed", "disputed"])}
         extra = {}, {}, {"retracted": True}, {"updated_at": event["time"] + 1}
         return key | content | self._chance.choice(extra)

@@ -19,6 +19,7 @@ from workers.method_names import GradingMethod
 
 BACKTEST = "Prediction of later ratings, with 95% intervals"
 BY_GRADE = "What later ratings said, by the grade before them"
+LATER_ORDERS = "What later orders showed, by the grade before them"
 ACCURACY = "Accuracy on honest ratings"
 SCORE_SHIFT = "Shift of the score under attack, over the plain average's"
 GRADE_SHIFT = "Grades gained or lost under attack"

@@ -7,8 +7,10 @@ from sklearn.metrics import balanced_accuracy_score, f1_score
 
 from workers.arrays import Floats, Ints, spread
 from workers.evaluation.experiments import PROFILES, REVIEWS, Measure
+from workers.grading.model import TYPICAL_GRADE
 from workers.profiles import grader
-from workers.profiles.pool import LEAST_LABELS, Pool, cross_validate
+from workers.profiles.model import folds
+from workers.profiles.pool import LEAST_LABELS, Pool
 from workers.reviews import ReviewClassifier, classifier
 from workers.reviews.signals import Examples, sentiment_of
 
@@ -19,13 +21,16 @@ _TRIALS = 3
 
 def compare_profiles(pool: Pool) -> Iterator[Measure]:
     """Cross-validate against the labels or, without enough, the surest consensus grades."""
-    rows, grade, columns = pool.training_set()
+    rows, grade, columns = pool.training_set(pool.is_labelled)
     truth = grade[grade > 0]
     if len(truth) < LEAST_LABELS or not columns.any():
         return
     x = pool.measures[rows][:, columns]
     against = "labels" if pool.is_labelled else "consensus"
-    guesses = {method: cross_validate(x, grade, method) for method in grader.METHODS}
+    guesses = {method: np.full(len(truth), TYPICAL_GRADE) for method in grader.METHODS}
+    for hidden, seen in folds(pool.lot[rows], grade):
+        for method, guess in guesses.items():
+            guess[hidden] = grader.ProfileGrader(method).fit(x, seen).predict(x[grade > 0][hidden])
     if pool.is_labelled:
         guesses["consensus"] = pool.consensus[rows][grade > 0]
     for method, guess in guesses.items():

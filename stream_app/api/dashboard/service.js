@@ -66,7 +66,7 @@ export async function servicePage({ category, service }) {
     title(badge(grade.grade), " ", name || service),
     note(name && `${service} `, "in ", link("services", { category }, category),
       `, graded by ${grade.source}`, grade.provisional && ", provisional",
-      grade.contested && ", contested"),
+      grade.contested && ", contested", grade.capped_by && `, capped by ${grade.capped_by}`),
     card(null, why.summary && html("p", {}, why.summary), figures({
       "Our score": fixed(grade.score),
       "Likely between": `${fixed(grade.low)} and ${fixed(grade.high)}`,

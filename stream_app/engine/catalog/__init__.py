@@ -1,1 +1,1 @@
-"""These modules keep what catalog events say: labels, descriptions, and moderation."""
+"""These modules keep what catalog events say: labels, descriptions, rulings, merges and rules."""

@@ -1,5 +1,6 @@
 """Keep what moderators have ruled: blocked and trusted ratings, and removed services."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,6 +23,8 @@ class ModerationChanges:
     """Services that were removed, or are shown again."""
     spellings: list[int] = field(default_factory=list)
     """Users in every category, as `Ids.spelling` numbers them."""
+    ratings: list[int] = field(default_factory=list)
+    """The codes of `rating_id`s."""
 
 
 class Moderation:
@@ -31,6 +34,7 @@ class Moderation:
         self._users = users
         self._on_users: dict[int, int] = {}
         self._on_ratings: dict[int, int] = {}
+        self._on_ids: dict[int, int] = {}
         self.removed: set[int] = set()
 
     def apply(self, entries: list[Entry]) -> ModerationChanges:
@@ -49,7 +53,10 @@ class Moderation:
 
     def _rule(self, entry: Entry, changes: ModerationChanges) -> None:
         status = _STATUS[entry.fields.get("status")]
-        if entry.service >= 0:
+        if entry.rating >= 0:
+            self._on_ids[entry.rating] = status
+            changes.ratings.append(entry.rating)
+        elif entry.service >= 0:
             self._on_ratings[entry.user << 32 | entry.service] = status
             changes.services.append(entry.service)
         else:
@@ -61,13 +68,24 @@ class Moderation:
     def blocked_users(self) -> set[int]:
         return {spelling for spelling, status in self._on_users.items() if status == BLOCKED}
 
-    def of(self, users: Ints, services: Ints) -> Ints:
-        """Return the ruling on each rating. One on the rating goes before one on its user."""
-        ruling: Ints = np.zeros(len(users), np.int8)
-        if self._on_users:
-            ruling = _look_up(self._users.spelling(users), self._on_users)
+    def on_users(self, users: Ints) -> Ints:
+        if not self._on_users:
+            return np.zeros(len(users), np.int8)
+        return _look_up(self._users.spelling(users), self._on_users)
+
+    def of(self, users: Ints, services: Sequence[Ints], rating_ids: Ints | None) -> Ints:
+        """Return the narrowest ruling on each rating.
+
+        `services` has the service that each rating counts for, and then any other that it names.
+        """
+        narrower = []
         if self._on_ratings:
-            own = _look_up(users.astype(np.int64) << 32 | services, self._on_ratings)
+            pairs = (users.astype(np.int64) << 32 | service for service in services)
+            narrower += [_look_up(pair, self._on_ratings) for pair in pairs]
+        if self._on_ids and rating_ids is not None:
+            narrower.append(_look_up(rating_ids, self._on_ids))
+        ruling = self.on_users(users)
+        for own in narrower:
             ruling = np.where(own != 0, own, ruling)
         return ruling
 

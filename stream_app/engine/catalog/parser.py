@@ -1,4 +1,4 @@
-"""Parse catalog events once, for the labels, the descriptions and the moderation alike."""
+"""Parse catalog events once, for all the modules that keep what they say."""
 
 import json
 from typing import Any, NamedTuple
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from stream_app.engine.tables.interning import Ids
+from stream_app.engine.tables.precedence import PRECEDENCE
 from workers.arrays import Ints
 
 
@@ -16,14 +17,21 @@ class Entry(NamedTuple):
     category: int
     user: int
     service: int
+    into: int
+    """The service that a merge leads to."""
+    rating: int
     is_retracted: bool
     fields: dict[str, Any]
     """A retraction has only those of its key."""
     encoded: str
     """The same fields as JSON."""
+    version: tuple[float, ...]
+    """The later of two entries has the greater one."""
 
 
-def parse(events: pl.DataFrame, categories: Ints, users: Ids, services: Ids) -> list[Entry]:
+def parse(
+    events: pl.DataFrame, categories: Ints, users: Ids, services: Ids, ratings: Ids
+) -> list[Entry]:
     encoded = events["body"].to_list()
     bodies = [json.loads(body) for body in encoded]
 
@@ -36,9 +44,12 @@ def parse(events: pl.DataFrame, categories: Ints, users: Ids, services: Ids) -> 
         categories.tolist(),
         codes(users, "user_id"),
         codes(services, "service_id"),
+        codes(services, "into"),
+        codes(ratings, "rating_id"),
         events["retracted"].to_list(),
         bodies,
         encoded,
+        events.select(PRECEDENCE).rows(),
         strict=True,
     )
     return list(map(Entry._make, rows))

@@ -5,7 +5,7 @@ import polars as pl
 
 from reputed.results import DiscountedRating, Explanation, Finding
 from stream_app.engine.grading.findings import AlertCandidate, describe, list_discounted
-from stream_app.engine.grading.sentences import BORDERS, STEPS, summary
+from stream_app.engine.grading.sentences import BORDERS, IS_AT_CAP, STEPS, summary
 from stream_app.engine.result_columns import column, typed
 from stream_app.engine.state.views import View
 from stream_app.engine.tables.interning import IdTable
@@ -13,6 +13,7 @@ from workers.arrays import Floats
 from workers.grading.model import DECIMALS, Scores
 from workers.manipulation.detection import NO_STORY
 from workers.manipulation.score_model import LEVELS
+from workers.ratings import Ratings
 
 _ALL = [f"all_{level}" for level in range(LEVELS)]
 _DISCOUNTED = [f"discounted_{level}" for level in range(LEVELS)]
@@ -21,7 +22,7 @@ _FIGURES = ("average", "to_next_grade", *_ALL, *_DISCOUNTED, *_ACCOUNT)
 _WHOLE = ("tier", "ratings_to_next_grade", *_ALL, *_DISCOUNTED)
 _LISTS = ("findings", "discounted_ratings")
 # An explanation leaves these out where they are null.
-_OPTIONAL = ("profile", "reviews")
+_OPTIONAL = ("profile", "reviews", "caps")
 
 _IS_TIERED = pl.col("tier").is_not_null()
 # Every other field of an `Explanation` is the column of the same name.
@@ -29,7 +30,10 @@ _DERIVED = {
     "summary": summary(),
     "steps": pl.when(_IS_TIERED).then(pl.struct(STEPS)),
     "borders": pl.when(_IS_TIERED).then(pl.concat_list(BORDERS)),
-    "ratings_to_next_grade": pl.when(pl.col("source") != "profile").then("ratings_to_next_grade"),
+    "ratings_to_next_grade": pl.when((pl.col("source") != "profile") & ~IS_AT_CAP).then(
+        "ratings_to_next_grade"
+    ),
+    "to_next_grade": pl.when(~IS_AT_CAP).then("to_next_grade"),
     "distribution": pl.concat_list(pl.col(_ALL).fill_null(0)),
     "discounted_distribution": pl.concat_list(pl.col(_DISCOUNTED).fill_null(0)),
     **{name: typed(name, Explanation).fill_null([]) for name in _LISTS},
@@ -38,7 +42,11 @@ _DERIVED = {
 
 
 def with_explanations(records: pl.DataFrame) -> pl.DataFrame:
-    """Turn the columns of `Explainer.figures`, and any of the profiles, into `explanation`."""
+    """Turn the columns of `Explainer.figures`, of profiles and of caps into `explanation`."""
+    if "at_most" not in records:
+        records = records.with_columns(
+            at_most=pl.lit(None, pl.Int64), cap_reasons=pl.lit(None, pl.String)
+        )
     optional = [name for name in _OPTIONAL if name in records]
     if not optional or records.is_empty():
         return _encoded(records)
@@ -51,7 +59,9 @@ def _encoded(records: pl.DataFrame) -> pl.DataFrame:
     fields = [name for name in Explanation.model_fields if name not in absent]
     explanation = pl.struct(_DERIVED.get(name, pl.col(name)).alias(name) for name in fields)
     encoded = records.lazy().with_columns(explanation=explanation.struct.json_encode())
-    return encoded.drop(*_FIGURES, *_LISTS, *_OPTIONAL, strict=False).collect()
+    return encoded.drop(
+        *_FIGURES, *_LISTS, *_OPTIONAL, "at_most", "cap_reasons", strict=False
+    ).collect()
 
 
 class Explainer:
@@ -68,8 +78,7 @@ class Explainer:
         """If this fails, nothing has been added."""
         figures = _figures(view, scores)
         findings, found = _findings(view, scores)
-        suspect = scores.suspect(view.ratings)
-        discounted = list_discounted(view, scores.weighed, suspect, self._user_ids)
+        discounted = list_discounted(view, scores.weighed, view.discounted(scores), self._user_ids)
         slots = range(view.ratings.services)
         self._figures.append(figures)
         self._findings += map(findings.get, slots)
@@ -90,28 +99,35 @@ class Explainer:
 
 def _figures(view: View, scores: Scores) -> Floats:
     """Return a row for each of `_FIGURES`, and a column for each service."""
-    ratings = view.ratings
+    ratings = view.given
     cell = ratings.service * LEVELS + ratings.levels(LEVELS)
     histograms = [
         np.bincount(cells, minlength=ratings.services * LEVELS).reshape(-1, LEVELS).T
-        for cells in (cell, cell[scores.suspect(ratings)])
+        for cells in (cell, cell[view.discounted(scores)])
     ]
-    average = (ratings.sum_by_service(ratings.score) / ratings.counts).round(DECIMALS)
+    average = _average(ratings)
+    repeat_raters = (_average(view.ratings) - average).round(DECIMALS) if view.repeats else 0
     distance = (scores.next_grade_at - scores.score).round(DECIMALS)
     rounded_up = np.ceil(distance * 100 - 1e-6) / 100
-    return np.vstack([average, rounded_up, *histograms, *_account(scores)])
+    return np.vstack([average, rounded_up, *histograms, *_account(scores, repeat_raters)])
 
 
-def _account(scores: Scores) -> list[Floats]:
+def _average(ratings: Ratings) -> Floats:
+    average: Floats = (ratings.sum_by_service(ratings.score) / ratings.counts).round(DECIMALS)
+    return average
+
+
+def _account(scores: Scores, repeat_raters: Floats | int) -> list[Floats]:
     """Return the rows `_ACCOUNT`, which only `consensus` has."""
     if scores.account is None or scores.borders is None:
         return [np.full(len(scores.grade), np.nan)] * len(_ACCOUNT)
     account = scores.account()
+    steps = account.steps | {"repeat_raters": np.broadcast_to(repeat_raters, len(scores.grade))}
     return [
         account.tier,
         account.top_marks_needed,
         np.where(scores.contested, account.contested_score, np.nan),
-        *(account.steps[name] + 0.0 for name in STEPS),  # Adding 0 turns -0 into 0.
+        *(steps[name] + 0.0 for name in STEPS),  # Adding 0 turns -0 into 0.
         *(np.broadcast_to(border, len(scores.grade)) for border in scores.borders),
     ]
 

@@ -156,21 +156,39 @@ def _stories(view: View, weights: Weights, slot: int) -> list[_Story]:
 def list_discounted(
     view: View, weights: Weights | None, suspect: Flags, users: IdTable
 ) -> dict[int, list[DiscountedRating]]:
-    """Return the newest discounted ratings of each service, by its slot."""
-    ratings = view.ratings
+    """Return the newest discounted ratings of each service, by its slot.
+
+    `suspect` says which of the view's given ratings are discounted.
+    """
+    ratings = view.given
     rows = np.flatnonzero(suspect)
     if not len(rows):
         return {}
-    later = np.searchsorted(rows, ratings.starts[ratings.service[rows] + 1]) - np.arange(len(rows))
-    rows = rows[later <= _LISTED_RATINGS][::-1]
-    weight = weights.weight[rows].round(3) if weights else np.zeros(len(rows))
-    reasons = weights.reason[rows] if weights else np.full(len(rows), NO_STORY)
+    places = rows
+    if view.repeats:
+        # A user's ratings of one day come in no particular order.
+        places = view.repeats.place[rows]
+        keys = ratings.allowed[rows], ratings.score[rows], places, ratings.day[rows]
+        order = np.lexsort((*keys, ratings.service[rows]))
+        rows = rows[order]
+        places = places[order]
+    service = ratings.service[rows]
+    is_listed = np.searchsorted(service, service, "right") - np.arange(len(rows)) <= _LISTED_RATINGS
+    rows = rows[is_listed][::-1]
+    places = places[is_listed][::-1]
+    weight = np.zeros(len(rows))
+    reasons = np.full(len(rows), NO_STORY)
+    if weights:
+        every = view.repeats.weights(weights.weight) if view.repeats else weights.weight
+        weight = every[rows].round(3)
+        reasons = np.where(ratings.allowed[rows], weights.reason[places], NO_STORY)
+    is_upward = view.ratings.unit[places] > 0.5
     columns = {
-        "user_id": users.names(view.users[rows]).to_list(),
+        "user_id": users.names(view.users[places]).to_list(),
         "score": ratings.score[rows].tolist(),
         "day": map(_date, ratings.day[rows].tolist()),
         "weight": weight.tolist(),
-        "reason": map(_reason, reasons.tolist(), (ratings.unit[rows] > 0.5).tolist(), strict=True),
+        "reason": map(_reason, reasons.tolist(), is_upward.tolist(), strict=True),
     }
     listed = defaultdict(list)
     for slot, *fields in zip(ratings.service[rows].tolist(), *columns.values(), strict=True):

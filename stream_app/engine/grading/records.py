@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
+from reputed.events import CONTESTED
 from reputed.results import Grade
 from stream_app.engine.grading.explanations import Explainer
 from stream_app.engine.grading.findings import AlertCandidate
@@ -81,13 +82,16 @@ class RecordBuilder:
 
     def add(self, view: View, scores: Scores) -> None:
         """If this fails, nothing has been added."""
-        ratings = view.ratings
-        counted = ratings.counts - scores.discounted
-        total = ratings.sum_by_service(ratings.score * ~scores.suspect(ratings))
+        ratings = view.given
+        is_discounted = view.discounted(scores)
+        discounted = ratings.sum_by_service(is_discounted) if view.repeats else scores.discounted
+        counted = ratings.counts - discounted
+        total = ratings.sum_by_service(ratings.score * ~is_discounted)
         part = {name: getattr(scores, name) for name in _SCORED_FIELDS} | {
             "service": view.services,
             "ratings": ratings.counts,
-            "newest": np.maximum.reduceat(view.time, ratings.starts[:-1]),
+            "discounted": discounted,
+            "newest": view.newest,
             "stars": total / np.where(counted, counted, np.nan),
         }
         if self._explainer:
@@ -104,7 +108,7 @@ class RecordBuilder:
             pl.col("score", "low", "high", "stars").cast(pl.Float64).round(DECIMALS).fill_nan(None),
             pl.col("ratings", "discounted", "newest").cast(pl.Int64),
             pl.col("provisional", "contested").cast(pl.Boolean),
-            capped_by=pl.when(pl.col("capped").cast(pl.Boolean)).then(pl.lit("contested")),
+            capped_by=pl.when(pl.col("capped").cast(pl.Boolean)).then(pl.lit(CONTESTED)),
             source=pl.repeat(self._source, pl.len()),
             as_of=iso_time(pl.col("newest")),
         )

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from stream_app.engine.grading.completion import Draft, complete
+from stream_app.engine.caps.capping import Standards
+from stream_app.engine.grading.completion import Completed, Draft, complete
 from stream_app.engine.grading.records import Grades, RecordBuilder
 from stream_app.engine.grading.service_lists import ServiceLists
 from stream_app.engine.profiles.profiler import ProfileRequest, Training
@@ -67,14 +68,15 @@ class Refresh:
     scope: Scope
     grades: Grades
     training: Training
+    standards: Standards
     models: dict[int, CategoryModel]
     believed: dict[int, BelievedRatings]
 
     @classmethod
-    def of(cls, draft: Draft, found: Parameters, grades: Grades, training: Training) -> Refresh:
-        models = {c: model for c, model in found.models.items() if c not in grades.failures}
+    def of(cls, draft: Draft, found: Parameters, done: Completed) -> Refresh:
+        models = {c: model for c, model in found.models.items() if c not in done.grades.failures}
         believed = {c: ratings for c, ratings in found.believed.items() if c in models}
-        return cls(draft.scope, grades, training, models, believed)
+        return cls(draft.scope, *done, models, believed)
 
 
 def request_refresh(
@@ -96,7 +98,7 @@ def request_refresh(
 def refresh(request: RefreshRequest, profiles: ProfileRequest | None = None) -> Refresh:
     """Take both steps at once."""
     draft, parameters = fit_categories(request)
-    return Refresh.of(draft, parameters, *complete(draft, profiles))
+    return Refresh.of(draft, parameters, complete(draft, profiles))
 
 
 def fit_categories(request: RefreshRequest) -> tuple[Draft, Parameters]:
@@ -111,13 +113,13 @@ def fit_categories(request: RefreshRequest) -> tuple[Draft, Parameters]:
         category = view.category
         try:
             tracked, counts = request.tracked[category].in_order_of(view.services)
-            is_whole = len(tracked) == view.ratings.services
+            is_whole = len(tracked) == view.ratings.services and not snapshot.may_repeat
             model, scores = methods.fit(view.ratings, method, counts if is_whole else None)
             records.add(view, scores)
             if request.explain:
                 lists.add(view, scores, tracked, counts)
             if category in snapshot.profiled:
-                rated[category] = RatedServices.of(view, scores, snapshot.user_ids)
+                rated[category] = RatedServices.of(view, scores, snapshot)
             if category in request.refit:
                 parameters.believed[category] = view.believed(scores.suspect(view.ratings))
             parameters.models[category] = CategoryModel(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stream_app.engine.caps.norms import Norm
 from stream_app.engine.grading.completion import Draft, complete
 from stream_app.engine.grading.records import Grades, RecordBuilder
 from stream_app.engine.grading.refresh import CategoryModel, Refresh
@@ -30,6 +31,7 @@ class RescoreRequest:
     profiles: ProfileRequest | None
     settings: Settings
     models: dict[int, CategoryModel]
+    norms: dict[int, Norm]
     population: Ints
     """By category, how many users its model has."""
     user_slots: Ints
@@ -43,6 +45,7 @@ class CurrentModels:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._models: dict[int, CategoryModel] = {}
+        self._norms: dict[int, Norm] = {}
         self.profiles: dict[int, ProfileModels] = {}
         self._categories = Columns(population=(np.int64, 0), has_profiles=(np.bool_, False))
         self._users = Columns(slot=(np.int32, _UNSEEN))
@@ -63,6 +66,7 @@ class CurrentModels:
                 self._categories["population"][category] = len(new.users)
                 self._users["slot"][new.users] = np.arange(len(new.users))
                 self._services["slot"][new.services] = np.arange(len(new.services))
+        self._norms |= refresh.standards.norms
         self.profiles |= refresh.training.models
         self._categories["has_profiles"][list(refresh.training.models)] = True
 
@@ -85,9 +89,10 @@ class CurrentModels:
         snapshot = copy_ratings(self._ledger, services)
         return RescoreRequest(
             snapshot=snapshot,
-            profiles=ProfileRequest.of(self._ledger, snapshot, self.profiles),
+            profiles=ProfileRequest.of(self._ledger, snapshot, self.profiles, is_whole=False),
             settings=self._ledger.settings,
             models=self._models,
+            norms=self._norms,
             population=self._categories["population"],
             user_slots=self._users["slot"],
             service_slots=self._services["slot"],
@@ -110,8 +115,9 @@ def rescore(request: RescoreRequest) -> Grades:
             scores = model.score(view.ratings, request.service_slots[view.services])
             records.add(view, scores)
             if view.category in snapshot.profiled:
-                rated[view.category] = RatedServices.of(view, scores, snapshot.user_ids)
+                rated[view.category] = RatedServices.of(view, scores, snapshot)
         except Exception as error:  # One category's failure must not cost the others theirs.
             failures[view.category] = error
     grades = records.build().without(failures, snapshot.scope.service_ids)
-    return complete(Draft(grades, snapshot.scope, rated, explain=True), request.profiles)[0]
+    draft = Draft(grades, snapshot.scope, rated, explain=True)
+    return complete(draft, request.profiles, request.norms).grades

@@ -6,6 +6,7 @@ from workers.grading.model import GRADES
 
 # The words for each step, when it raises the score and when it lowers it.
 _STEPS = {
+    "repeat_raters": ("for counting each rater once",) * 2,
     "thin_evidence": ("for thin evidence (towards the category's average)",) * 2,
     "harshness": ("for harsh raters", "for lenient raters"),
     "age": ("for better recent ratings", "for worse recent ratings"),
@@ -15,6 +16,8 @@ _STEPS = {
 _WHOSE = "from verified buyers or regular raters"
 STEPS = tuple(_STEPS)
 BORDERS = tuple(f"border_{number}" for number in range(1, GRADES))
+IS_AT_CAP = (pl.col("at_most") <= pl.col("grade")).fill_null(False)
+"""Whether its orders or a rule keep the grade from rising, whatever its ratings."""
 
 
 def summary() -> pl.Expr:
@@ -29,16 +32,17 @@ def summary() -> pl.Expr:
     )
     basis = (
         pl.when(source == "consensus")
-        .then(_joined(_provisional(), _tier(), _contest(), _remedy()))
+        .then(_joined(_provisional(), _tier(), _contest(), pl.when(~IS_AT_CAP).then(_remedy())))
         .when(source == "profile")
         .then(
             pl.lit("The grade comes from its profile of orders and measures, not from the score.")
         )
         .when(source == "prior")
-        .then(pl.lit("Until there is more to go on, it has the typical grade."))
+        .then(pl.lit("Until there is more to go on, it starts from the typical grade."))
         .otherwise(pl.format("The grade comes from the {} method.", source))
     )
-    return _joined(pl.format(f"Grade {{}} of {GRADES}.", "grade"), average, _steps(), basis)
+    opening = pl.format(f"Grade {{}} of {GRADES}.", "grade")
+    return _joined(opening, average, _steps(), basis, pl.col("cap_reasons"))
 
 
 def _steps() -> pl.Expr:

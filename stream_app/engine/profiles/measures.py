@@ -24,10 +24,16 @@ class Measures:
     services: Ints
     slot: Ints
     """The service's place among the rated services, or -1."""
-    transactions: Ints
+    outcomes: Ints
+    """Services by `OUTCOMES`."""
     newest: Ints
     values: pl.DataFrame
     """Columns `service`, `measure` and `value`, for those that are known."""
+
+    @property
+    def transactions(self) -> Ints:
+        transactions: Ints = self.outcomes.sum(axis=1)
+        return transactions
 
     def matrix(self, names: list[str], extra: pl.DataFrame | None) -> Floats:
         """Return services by measures. `extra` has more values, perhaps of other services too."""
@@ -68,11 +74,13 @@ def measure(
     slot = slots[services]
 
     count = dict(zip(COUNTS, counts.counts[rows].T, strict=True))
-    transactions = counts.counts[rows, : len(OUTCOMES)].sum(axis=1)
+    outcomes = counts.counts[rows, : len(OUTCOMES)]
+    transactions = outcomes.sum(axis=1)
     enough = np.where(transactions >= LEAST_TRANSACTIONS, 1, np.nan)
     columns = {"transactions": np.where(transactions > 0, transactions, np.nan)}
     for outcome in OUTCOMES[1:]:
         columns[f"{outcome}_rate"] = enough * count[outcome] / np.maximum(transactions, 1)
+    columns["defect_rate"] = enough * (1 - count["completed"] / np.maximum(transactions, 1))
     columns["repeat_buyer_rate"] = enough * count["repeat_buyers"] / np.maximum(count["buyers"], 1)
     columns["score"] = rated.score[slot]
 
@@ -81,7 +89,7 @@ def measure(
     sums = sums.filter(pl.col("count") >= LEAST_TRANSACTIONS)
     value = typical(sums["total"].to_numpy(), sums["count"].to_numpy())
     values = [long_form(services, columns), sums.select("service", "measure", value=value)]
-    return Measures(services, slot, transactions, counts.newest[rows], pl.concat(values))
+    return Measures(services, slot, outcomes, counts.newest[rows], pl.concat(values))
 
 
 def _without_suspects(sums: pl.DataFrame, rated: RatedServices, aspects: Texts) -> pl.DataFrame:

@@ -38,12 +38,13 @@ class ProfileRequest:
         snapshot: Snapshot,
         last_models: Mapping[int, ProfileModels],
         retrain: Collection[int] = (),
+        is_whole: bool = True,
     ) -> Self | None:
         """Copy what goes with a snapshot that was just taken, if any of it is profiled."""
         if not snapshot.profiled:
             return None
         models = {code: last_models.get(code) or ProfileModels() for code in snapshot.profiled}
-        copy = copy_profiles(ledger, snapshot, for_training=bool(retrain))
+        copy = copy_profiles(ledger, snapshot, bool(retrain), is_whole)
         return cls(
             copy, ledger.settings, models, frozenset(snapshot.profiled).intersection(retrain)
         )
@@ -52,6 +53,7 @@ class ProfileRequest:
         """Leave out the strings that will not be read, before it goes to another process."""
         nothing = np.empty(0, np.int64)
         aspects = [services.suspect_aspects[1] for services in rated.values()]
+        aspects += [services.believed["aspects"].to_numpy() for services in rated.values()]
         samples = [rated[category].reviews for category in self.retrain.intersection(rated)]
         texts = [sample.text for sample in samples if sample]
         snapshot = replace(

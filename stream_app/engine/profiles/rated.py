@@ -1,19 +1,26 @@
 """Reduce a category's graded ratings to the little that its profiles need of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 import polars as pl
 
+from reputed.times import DAY
+from stream_app.engine.state.snapshot import Snapshot
 from stream_app.engine.state.views import View
 from stream_app.engine.tables.interning import IdTable
 from workers.arrays import Flags, Floats, Ints, group_starts
 from workers.grading.model import TYPICAL_GRADE, Scores
+from workers.manipulation.weights import RING
+from workers.ratings import Ratings
 
 # A retraining reads at most this many texts of a category: the newest of each service.
 MOST_TEXTS = 20_000
 _NONE: Ints = np.empty(0, np.int64)
+_BELIEVED = pl.Schema(
+    {"service": pl.Int32, "day": pl.Int32, "score": pl.Float64, "aspects": pl.Int64}
+)
 
 
 @dataclass(frozen=True)
@@ -43,12 +50,18 @@ class RatedServices:
     doubt: Floats
     """The width of the score's interval, and infinity while it is provisional."""
     provisional: Flags
-    capped: Flags
+    is_poor: Flags
+    """Whether its ratings are worse than typical, or complaints cap its grade."""
     ratings: int = 0
     scale: tuple[float, float] = (0, 1)
     suspect_aspects: tuple[Ints, Ints] = (_NONE, _NONE)
-    """For each discounted rating with aspects: its service, and the number of their string."""
+    """For each rating whose aspects do not count: its service, and the number of their string."""
     reviews: ReviewSample | None = None
+    newest_day: int = 0
+    ring_users: Ints = field(default_factory=lambda: _NONE)
+    """The users who have a rating discounted as a ring's."""
+    believed: pl.DataFrame = field(default_factory=_BELIEVED.to_frame)
+    """The ratings that are not discounted, where rules need them."""
 
     @classmethod
     def none(cls) -> Self:
@@ -56,29 +69,58 @@ class RatedServices:
         return cls(_NONE, *(np.array([value]) for value in unrated))  # type: ignore[arg-type]
 
     @classmethod
-    def of(cls, view: View, scores: Scores, user_ids: IdTable) -> Self:
+    def of(cls, view: View, scores: Scores, snapshot: Snapshot) -> Self:
         unrated = cls.none()
         suspect = scores.suspect(view.ratings)
         doubt = np.where(scores.provisional, np.inf, scores.high - scores.low)
+        in_ring = suspect & (scores.weighed.reason == RING if scores.weighed else False)
+        has_rules = view.category in snapshot.with_rules
         return cls(
             services=view.services,
             grade=np.append(scores.grade, unrated.grade),
             score=np.append(scores.score, unrated.score),
             doubt=np.append(doubt, unrated.doubt),
             provisional=np.append(scores.provisional, unrated.provisional),
-            capped=np.append(scores.capped, unrated.capped),
+            is_poor=np.append(_is_poor(view.ratings, scores, suspect), unrated.is_poor),
             ratings=len(view.ratings),
             scale=view.ratings.scale,
             suspect_aspects=_suspect_aspects(view, suspect),
-            reviews=_review_sample(view, suspect, user_ids),
+            reviews=_review_sample(view, suspect, snapshot.user_ids),
+            newest_day=int(view.newest.max()) // DAY,
+            ring_users=np.unique(view.users[in_ring]),
+            believed=_believed(view, suspect) if has_rules else unrated.believed,
         )
+
+
+def _is_poor(ratings: Ratings, scores: Scores, suspect: Flags) -> Flags:
+    """A few ratings leave a score near the typical one, so their own average is judged too."""
+    believed = ratings.sum_by_service(~suspect)
+    average = ratings.sum_by_service(ratings.score * ~suspect) / np.where(
+        believed, believed, np.nan
+    )
+    is_poor: Flags = scores.capped | (scores.grade < TYPICAL_GRADE)
+    is_poor |= average < sum(ratings.scale) / 2
+    if scores.borders is not None:
+        is_poor |= scores.provisional & (average < scores.borders[1])
+    return is_poor
+
+
+def _believed(view: View, suspect: Flags) -> pl.DataFrame:
+    ratings = view.ratings
+    aspects = np.full(len(ratings), -1) if view.aspects is None else view.aspects
+    columns = view.services[ratings.service], ratings.day, ratings.score, aspects
+    return pl.DataFrame([column[~suspect] for column in columns], _BELIEVED, orient="col")
 
 
 def _suspect_aspects(view: View, suspect: Flags) -> tuple[Ints, Ints]:
     if view.aspects is None:
         return _NONE, _NONE
-    rows = np.flatnonzero(suspect & (view.aspects > 0))
-    return view.services[view.ratings.service[rows]], view.aspects[rows]
+    slots = view.ratings.service[suspect]
+    numbers = view.aspects[suspect]
+    if view.replaced_aspects:
+        slots = np.append(slots, view.replaced_aspects[0])
+        numbers = np.append(numbers, view.replaced_aspects[1])
+    return view.services[slots[numbers > 0]], numbers[numbers > 0]
 
 
 def _review_sample(view: View, suspect: Flags, user_ids: IdTable) -> ReviewSample | None:

@@ -7,7 +7,8 @@ from stream_app.engine.state.ledger import Ledger
 
 def service_record(ledger: Ledger, service: int) -> str | None:
     described = ledger.descriptions.of(int(ledger.services.category[service]))
-    if service not in described.offers or service in ledger.moderation.removed:
+    is_hidden = service in ledger.moderation.removed or service in ledger.merges.into
+    if service not in described.offers or is_hidden:
         return None
     record = {"name": described.names[service], "attributes": described.offers[service]}
     return to_json(record).decode()

@@ -34,8 +34,8 @@ class FitRequest:
         """This must run on the thread that applies events."""
         ratings = ratings or _NO_RATINGS
         described = ledger.descriptions.of(category)
-        removed = ledger.moderation.removed
-        offers = {code: offer for code, offer in described.offers.items() if code not in removed}
+        hidden = ledger.hidden
+        offers = {code: offer for code, offer in described.offers.items() if code not in hidden}
         unrated = np.setdiff1d(np.fromiter(offers, np.int32), ratings.services)
         services = np.concatenate([ratings.services, ledger.services.table().in_order(unrated)])
         return cls(ledger.settings, ratings, services, offers, dict(described.interests))

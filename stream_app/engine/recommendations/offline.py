@@ -41,7 +41,8 @@ def recommend(
         advance(len(lists.users))
         return lists.entries.with_columns(segment=pl.Series(segment).replace(-1, None))
 
-    parts = on_all_cores(entries, list(_batches(ledger, np.sort(users))))
+    users = np.sort(users[~ledger.guests.flags[users]])
+    parts = on_all_cores(entries, list(_batches(ledger, users)))
     return pl.concat([pl.DataFrame(schema={**SCHEMA, "segment": pl.Int64}), *parts])
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 import numpy as np
+import polars as pl
 
 from stream_app.codec.layouts import RATINGS
 from stream_app.engine.grading.records import Grades
@@ -72,21 +73,21 @@ class Recommenders:
     def batch(self, users: Ints, rows: Ints | None = None) -> UserBatch:
         """`users` are in order of their codes. `rows` are their standing ratings, if at hand."""
         ledger = self._ledger
-        table = ledger.tables[RATINGS]
         rows = ledger.ratings_of(users) if rows is None else rows
         category = ledger.users.category[users]
         models = self.models(np.unique(category).tolist())
         preferences = ledger.descriptions.preferences
         declared = [user for user in users.tolist() if user in preferences]
+        rater, service, score, time = self._votes(rows)
         return UserBatch(
             models,
             users,
             category,
             self._users["slot"][users],
-            user=table["user_id"][rows],
-            service=table["service_id"][rows],
-            score=table["score"][rows],
-            time=table["time"][rows],
+            user=rater,
+            service=service,
+            score=score,
+            time=time,
             preferences={user: preferences[user] for user in declared},
             interests={
                 user: ledger.descriptions.of(int(ledger.users.category[user])).interests.get(user)
@@ -94,9 +95,20 @@ class Recommenders:
             },
         )
 
+    def _votes(self, rows: Ints) -> list[Ints]:
+        """Return a user, a service, a score and a time for each pair that has any of these rows."""
+        table = self._ledger.tables[RATINGS]
+        columns = {name: table[name][rows] for name in ("user_id", "service_id", "score", "time")}
+        if not self._ledger.votes.may_repeat:
+            return list(columns.values())
+        columns["service_id"] = self._ledger.merges.target(columns["service_id"])
+        pairs = pl.DataFrame(columns).group_by("user_id", "service_id")
+        votes = pairs.agg(pl.col("score").sort().mean(), pl.col("time").max())
+        return [column.to_numpy(writable=True) for column in votes]
+
     def _removed(self) -> Flags:
         removed = np.zeros(len(self._ledger.services), np.bool_)
-        removed[list(self._ledger.moderation.removed)] = True
+        removed[list(self._ledger.hidden)] = True
         return removed
 
     def _grow(self) -> None:

@@ -48,6 +48,7 @@ class UserQueue:
     def next_users(self, categories: Flags, only_urgent: bool) -> Ints:
         """Take the next batch from among these categories."""
         self._hurry_those_who_rated_a_listed_service()
+        self._dirty.clear_users(np.flatnonzero(self._ledger.guests.flags))
         waiting = np.flatnonzero(self._dirty.urgency)
         waiting = waiting[categories[self._ledger.users.category[waiting]]]
         urgency = self._dirty.urgency[waiting]
@@ -65,10 +66,11 @@ class UserQueue:
     def _hurry_those_who_rated_a_listed_service(self) -> None:
         # A first rating of a service always takes a new row.
         table = self._ledger.tables[RATINGS]
-        new = slice(self._rows_checked, len(table))
+        new = self._rows_checked + np.flatnonzero(table["retracted"][self._rows_checked :] == 0)
         self._rows_checked = len(table)
         if self._has_lists:
-            users = _rating_a_listed(table["user_id"][new], table["service_id"][new], self._listed)
+            services = self._ledger.merges.target(table["service_id"][new])
+            users = _rating_a_listed(table["user_id"][new], services, self._listed)
             self._dirty.mark_users(users, URGENT)
 
     def _in_turn(self, users: Ints, level: int, most: int) -> Ints:

@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from stream_app.engine.state.votes import VoteCounter, Votes
 from stream_app.engine.tables.columns import Columns, group_rows
 from stream_app.engine.tables.interning import Ids
-from stream_app.engine.tables.table import LatestTable
 from workers.arrays import Flags, Floats, Ints, group_starts, kernel
 
 _NONE = -1
@@ -67,11 +67,8 @@ class CoAssociation:
         tracked: Flags = self._services["seat"][services] >= 0
         return tracked
 
-    def recount(self, ratings: LatestTable, rows: Ints, withdraw: bool = False) -> None:
-        """Take in what these rows hold now. A retracted row's score is NaN, which withdraws it."""
-        users = ratings["user_id"][rows]
-        services = ratings["service_id"][rows]
-        scores = np.full(len(rows), np.nan) if withdraw else ratings["score"][rows]
+    def recount(self, votes: Votes) -> None:
+        users, services, scores = votes
         tracked = np.flatnonzero(self.is_tracked(services))
         if not len(tracked):
             return
@@ -88,7 +85,7 @@ class CoAssociation:
             self._free_node,
         )
 
-    def track_most_rated(self, ratings: LatestTable, ids: Ids, among: Ints, sizes: Ints) -> None:
+    def track_most_rated(self, votes: VoteCounter, ids: Ids, among: Ints, sizes: Ints) -> None:
         """Choose the tracked services again `among` all those of some categories."""
         category = ids.category[among]
         crowded = among[np.bincount(category)[category] > self.seats]
@@ -105,18 +102,16 @@ class CoAssociation:
         wanted = rank < self.seats
         tracked = self.is_tracked(ranked)
         if (leaving := ranked[tracked & ~wanted]).size:
-            self._swap(ratings, leaving, entering=ranked[wanted & ~tracked])
+            self._swap(votes, leaving, entering=ranked[wanted & ~tracked])
 
-    def _swap(self, ratings: LatestTable, leaving: Ints, entering: Ints) -> None:
-        side = np.zeros(len(self._services), np.int8)
-        side[leaving] = -1
-        side[entering] = 1
-        side = side[ratings["service_id"]]
-        self.recount(ratings, np.flatnonzero(side < 0), withdraw=True)
+    def _swap(self, votes: VoteCounter, leaving: Ints, entering: Ints) -> None:
+        codes = np.arange(len(self._services))
+        old = votes.for_services(np.isin(codes, leaving))
+        self.recount(old._replace(scores=np.full(len(old.scores), np.nan)))
         for name in ("seat", "row"):
             self._services[name][entering] = self._services[name][leaving]
         self._services["seat"][leaving] = _NONE
-        self.recount(ratings, np.flatnonzero(side > 0))
+        self.recount(votes.for_services(np.isin(codes, entering)))
 
     def snapshot(self, services: Ints, categories: Ints) -> dict[int, TrackedCounts]:
         """Copy the counts among these services by category, given the category of each."""

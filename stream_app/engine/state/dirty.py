@@ -70,11 +70,14 @@ class Dirty:
     def request_training(self, categories: Ints) -> None:
         self.needs_training[categories] = True
 
-    def outdate(self, categories: Ints) -> None:
-        """What their last refresh and retraining show must not be shown any longer."""
+    def request_refresh(self, categories: Ints) -> None:
         self.changes[categories] += 1
         self.needs_refresh[categories] = True
-        self.needs_training[categories] = True
+
+    def outdate(self, categories: Ints) -> None:
+        """What their last refresh and retraining show must not be shown any longer."""
+        self.request_refresh(categories)
+        self.request_training(categories)
 
     def clear_categories(self, refreshed: list[int], trained: list[int]) -> None:
         self.needs_refresh[refreshed] = False

@@ -36,7 +36,7 @@ class Erasures:
         self.users = 0
         """How many of the ledger's users have been erased."""
         self.superseded = 0
-        """How many stored transactions an erased user's version has replaced."""
+        """How many stored events an erased user's version has replaced."""
         self.unfinished: list[Erasure] = []
         self._prefixes: set[int] = set()
         self._known = Columns(prefix=(np.uint64, 0), erased=(np.bool_, False))

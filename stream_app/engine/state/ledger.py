@@ -6,19 +6,23 @@ import polars as pl
 from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, LAYOUTS, RATINGS, TRANSACTIONS, Layout
 from stream_app.engine.catalog.descriptions import Descriptions
 from stream_app.engine.catalog.labels import Labels
+from stream_app.engine.catalog.merges import Merges
 from stream_app.engine.catalog.moderation import Moderation, ModerationChanges
-from stream_app.engine.catalog.parser import parse
+from stream_app.engine.catalog.parser import Entry, parse
+from stream_app.engine.catalog.rules import Rules
 from stream_app.engine.state.coassociation import CoAssociation
 from stream_app.engine.state.dirty import CHANGED, RULING_TOUCHES, URGENT, Dirty
 from stream_app.engine.state.erasures import Erasure, Erasures, users_named, with_hashes
+from stream_app.engine.state.guests import Guests, with_guests, without_guests
 from stream_app.engine.state.profile_counts import ProfileCounts
 from stream_app.engine.state.totals import Totals
+from stream_app.engine.state.votes import VoteCounter
 from stream_app.engine.tables.columns import Columns
 from stream_app.engine.tables.hashed_ids import HashableIds, hashed
 from stream_app.engine.tables.interning import Ids
 from stream_app.engine.tables.table import LatestTable
 from stream_app.settings import Settings
-from workers.arrays import Floats, Ints
+from workers.arrays import Flags, Floats, Ints
 from workers.grading import smst
 
 # The counts of a category take at most 130 kB. Only `smst` needs more: all of its services.
@@ -42,10 +46,12 @@ class Ledger:
         self.users = Ids()
         self.services = Ids()
         self._keys = Ids()
+        self._rating_ids = HashableIds()
         ids = {
             "user_id": self.users,
             "service_id": self.services,
             "transaction_id": HashableIds(),
+            "rating_id": self._rating_ids,
             "key": self._keys,
         }
         self.tables = {
@@ -56,10 +62,14 @@ class Ledger:
         self.totals = Totals(self.category_ids, self.services)
         usual_seats = smst.MAX_SERVICES if settings.method == "smst" else TRACKED_SERVICES
         self.coassociation = CoAssociation(seats or usual_seats)
+        self.votes = VoteCounter(self.tables[RATINGS])
+        self.guests = Guests(self.users)
         self.profile_counts = ProfileCounts(self.services, self._scales)
         self.labels = Labels()
         self.descriptions = Descriptions()
         self.moderation = Moderation(self.users)
+        self.merges = Merges(self.services)
+        self.rules = Rules()
         self.erasures = Erasures(self.users)
         self._catalog_rows = Columns(user=(np.int32, -1))
         # The spellings of blocked users, whose transactions are left out of the profile counts.
@@ -71,6 +81,11 @@ class Ledger:
     def categories(self) -> range:
         return range(1, len(self.category_names))
 
+    @property
+    def hidden(self) -> set[int]:
+        """The services that are shown nowhere, because they were removed or merged into others."""
+        return self.moderation.removed.union(self.merges.into)
+
     def apply(self, layout: Layout, events: pl.DataFrame) -> Ints:
         """Apply valid events in any order, and return the rows of their table that changed."""
         categories = self.intern_categories(events["category"])
@@ -78,10 +93,14 @@ class Ledger:
             events = with_hashes(events)
             if erasure := self.erasures.add(events):
                 self._erase(erasure)
+        if layout is RATINGS and events["rating_id"].count():
+            self.votes.allow_repeats()
+            events = with_guests(events)
         if self.erasures.hashes:
             theirs = self.erasures.covers(self.users.intern(categories, users_named(events)))
-            if layout is TRANSACTIONS and theirs.any():
-                self._supersede(events.filter(theirs), categories[theirs])
+            if layout.own_id and theirs.any():
+                by_id = theirs & events[layout.own_id].is_not_null().to_numpy()
+                self._supersede(layout, events.filter(by_id), categories[by_id])
             events = events.filter(~theirs)
             categories = categories[~theirs]
         rows = self.tables[layout].upsert(events, categories)
@@ -92,13 +111,15 @@ class Ledger:
     def events_to_keep(self, layout: Layout, rows: Ints) -> pl.DataFrame:
         """Return some rows as a checkpoint or an export must hold them.
 
-        A retracted transaction no longer says whose it was, so once anyone is erased, its id is
-        kept only as a hash.
+        A retraction by an event's own id no longer says whose it was, so once anyone is erased,
+        that id is kept only as a hash.
         """
         events = self.tables[layout].events_to_keep(rows)
-        if layout is TRANSACTIONS and self.erasures.hashes:
-            ids = events["transaction_id"]
-            gone = events["retracted"].arg_true()
+        if layout is RATINGS and self.votes.may_repeat:
+            events = without_guests(events)
+        if layout.own_id and self.erasures.hashes:
+            ids = events[layout.own_id]
+            gone = (events["retracted"] & ids.is_not_null()).arg_true()
             return events.with_columns(ids.scatter(gone, hashed(ids.gather(gone))))
         return events
 
@@ -108,6 +129,12 @@ class Ledger:
         wanted[users] = True
         table = self.tables[RATINGS]
         return table.standing_rows("user_id", wanted, most=len(table))
+
+    def rows_for(self, layout: Layout, services: Flags, most: int | None = None) -> Ints:
+        """Return the standing rows that count for the marked services, at `most` so many."""
+        table = self.tables[layout]
+        named = services[self.merges.target(np.arange(len(services)))]
+        return table.standing_rows("service_id", named, len(table) if most is None else most)
 
     def intern_categories(self, names: pl.Series) -> Ints:
         codes = self.category_ids.intern(np.zeros(len(names), np.int32), names)
@@ -121,30 +148,31 @@ class Ledger:
         if table.layout is CATALOG:
             return
         standing = rows[table["retracted"][rows] == 0]
-        services = table["service_id"][standing]
+        services = self.merges.target(table["service_id"][standing])
         self.dirty.touch(services)
         self.coassociation.add_services(self.services.category)
         self.totals.note_times(services, table["time"][standing])
         if table.layout is TRANSACTIONS:
-            self._count_transactions(standing, sign)
+            self._count_transactions(standing, services, sign)
             self._profile(self.services.category[services])
             return
         self.totals.count_ratings(services, sign)
-        self.profile_counts.count_ratings(table, standing, sign)
-        if sign > 0:
-            self.coassociation.recount(table, rows)
-            self.dirty.mark_users(table["user_id"][rows], CHANGED)
+        self.profile_counts.count_ratings(table, standing, services, sign)
+        self.coassociation.recount(self.votes.count(rows, standing, services, sign))
+        self.dirty.mark_users(table["user_id"][standing], CHANGED)
         if table.has("text"):
             reviewed = self.services.category[services[table["text"][standing] > 0]]
             self.totals.count_texts(reviewed, sign)
             self._profile(reviewed)
 
-    def _count_transactions(self, rows: Ints, sign: int) -> None:
+    def _count_transactions(self, rows: Ints, services: Ints, sign: int) -> None:
         table = self.tables[TRANSACTIONS]
         if self._uncounted:
             users = self.users.spelling(table["user_id"][rows])
-            rows = rows[~np.isin(users, list(self._uncounted))]
-        self.profile_counts.count_transactions(table, rows, sign)
+            counts = ~np.isin(users, list(self._uncounted))
+            rows = rows[counts]
+            services = services[counts]
+        self.profile_counts.count_transactions(table, rows, services, sign)
 
     def _scales(self, services: Ints) -> Floats:
         if not self.settings.scales:
@@ -161,7 +189,7 @@ class Ledger:
     def _apply_catalog(self, rows: Ints) -> None:
         events = self.tables[CATALOG].events(rows)
         categories = self.intern_categories(events["category"])
-        entries = parse(events, categories, self.users, self.services)
+        entries = parse(events, categories, self.users, self.services, self._rating_ids)
         self.coassociation.add_services(self.services.category)
         self._catalog_rows.grow_to(len(self.tables[CATALOG]))
         self._catalog_rows["user"][rows] = [entry.user for entry in entries]
@@ -177,20 +205,63 @@ class Ledger:
         self.dirty.mark_descriptions(described.services)
         self.dirty.mark_attributes(described.attributes)
 
+        if merges := [entry for entry in entries if entry.type == "merge_service"]:
+            self._merge(merges)
+        if rules := self.rules.apply(entries):
+            self._follow_rules(rules)
         self._follow_rulings(self.moderation.apply(entries))
+
+    def _merge(self, entries: list[Entry]) -> None:
+        self.votes.allow_repeats()
+        old = self.merges
+        new = old.after(entries)
+        moved = old.differences(new)
+        moving = [
+            (table, np.flatnonzero(np.isin(table["service_id"], moved)))
+            for table in (self.tables[RATINGS], self.tables[TRANSACTIONS])
+        ]
+        for sign, merges in ((-1, old), (1, new)):
+            self.merges = merges
+            self._rescore_now(moved)
+            for table, rows in moving:
+                self._count(table, rows, sign)
+        self._show_anew([*moved.tolist(), *(entry.service for entry in entries)])
+
+    def _follow_rules(self, entries: list[Entry]) -> None:
+        def categories_of(some: list[Entry]) -> Ints:
+            codes = np.unique([entry.category for entry in some])
+            return np.array(self.categories, np.int64) if 0 in codes else codes.astype(np.int64)
+
+        # A refresh lists who breaks each rule, but grades need not wait for that.
+        self.dirty.request_refresh(categories_of(entries))
+        in_force = categories_of([entry for entry in entries if "preview" not in entry.fields])
+        self._rescore_now(np.flatnonzero(np.isin(self.services.category, in_force)))
+
+    def _rescore_now(self, services: Ints) -> None:
+        self.dirty.touch(self.merges.target(services), RULING_TOUCHES)
+
+    def _show_anew(self, services: list[int]) -> None:
+        """These services have been hidden, or are shown again."""
+        self.dirty.mark_descriptions(services)
+        self.dirty.outdate(self.services.category[services])
+        # Their raters' lists may give these services as a reason.
+        ratings = self.tables[RATINGS]
+        codes = np.arange(len(self.services))
+        is_changed = np.isin(codes, services) | np.isin(self.merges.target(codes), services)
+        rows = ratings.standing_rows("service_id", is_changed, len(ratings))
+        self.dirty.mark_users(ratings["user_id"][rows], URGENT)
 
     def _follow_rulings(self, changes: ModerationChanges) -> None:
         ratings = self.tables[RATINGS]
         if changes.hidden:
-            self.dirty.mark_descriptions(changes.hidden)
-            self.dirty.outdate(self.services.category[changes.hidden])
-            # Their raters' lists may give these services as a reason.
-            raters = ratings["user_id"][np.isin(ratings["service_id"], changes.hidden)]
-            self.dirty.mark_users(raters, URGENT)
-        self.dirty.touch(np.array(changes.services, np.int32), RULING_TOUCHES)
+            self._show_anew(changes.hidden)
+        self._rescore_now(np.array(changes.services, np.int32))
+        if changes.ratings:
+            rows = ratings.rows_of(np.array(changes.ratings, np.int32))
+            rated = ratings["service_id"][rows[rows >= 0]]
+            self._rescore_now(rated[rated >= 0])
         if changes.spellings:
-            rated = ratings["service_id"][self._rows_by(RATINGS, changes.spellings)]
-            self.dirty.touch(rated, RULING_TOUCHES)
+            self._rescore_now(ratings["service_id"][self._rows_by(RATINGS, changes.spellings)])
             deals = self._rows_by(TRANSACTIONS, changes.spellings)
             self._count(self.tables[TRANSACTIONS], deals, -1)
             self._uncounted = self.moderation.blocked_users
@@ -201,11 +272,11 @@ class Ledger:
         rows = np.flatnonzero(users >= 0)
         return rows[np.isin(self.users.spelling(users[rows]), spellings)]
 
-    def _supersede(self, transactions: pl.DataFrame, categories: Ints) -> None:
-        """An erased user's transaction replaces older versions, as if it had come in time."""
-        table = self.tables[TRANSACTIONS]
+    def _supersede(self, layout: Layout, events: pl.DataFrame, categories: Ints) -> None:
+        """An erased user's event replaces older ones with its id, as if it had come in time."""
+        table = self.tables[layout]
         known = len(table)
-        rows = table.upsert(transactions, categories)
+        rows = table.upsert(events, categories)
         table.retract(rows, for_good=True)
         self.erasures.superseded += int((rows < known).sum())
 
@@ -216,11 +287,10 @@ class Ledger:
         for layout, table in self.tables.items():
             owners = self._catalog_rows["user"] if layout is CATALOG else table["user_id"]
             rows = np.flatnonzero(np.isin(owners, users))
-            if layout is TRANSACTIONS:
-                # Another user's older version of it must stay replaced.
-                table.retract(rows, for_good=True)
-            else:
-                table.erase(rows)
+            by_id = table.has_own_id(rows)
+            # Another user's older version under the same id must stay replaced.
+            table.retract(rows[by_id], for_good=True)
+            table.erase(rows[~by_id])
             if layout is CATALOG:
                 self._keys.forget(table["key"][rows])
         for user in users.tolist():

@@ -17,8 +17,11 @@ from stream_app.engine.tables.interning import Ids, PairIndex
 from stream_app.engine.tables.table import LatestTable
 from workers.arrays import Flags, Floats, Ints
 
-OUTCOMES: list[str] = next(c.limits["enum"] for c in TRANSACTIONS.columns if c.name == "outcome")
-_PURCHASES = ("completed", "refunded", "disputed")
+_CHOICES = {column.name: column.limits.get("enum", []) for column in TRANSACTIONS.columns}
+OUTCOMES: list[str] = _CHOICES["outcome"]
+COMPLETED = OUTCOMES.index("completed")
+_SELLER = _CHOICES["fault"].index("seller")
+PURCHASES = ("completed", "refunded", "disputed")
 _BAD_ORDERS = ("failed", "refunded", "disputed")
 COUNTS = (*OUTCOMES, "buyers", "repeat_buyers")
 # Values are summed as asinh in millionths: nearly as they are below 1, and like logarithms above,
@@ -39,13 +42,23 @@ class CountsSnapshot:
     """Columns `service`, `measure`, `count` and `total`."""
 
 
+def is_excused(table: LatestTable, rows: Ints) -> Flags:
+    """Say which transactions are the fault of the buyer or the platform, and so are not held
+    against the seller."""
+    if not table.has("fault"):
+        return np.zeros(len(rows), np.bool_)
+    fault = table["fault"][rows]
+    excused: Flags = (fault >= 0) & (fault != _SELLER)
+    return excused
+
+
 def typical(total: Ints, count: Ints) -> Floats:
     value: Floats = np.sinh(total / np.maximum(count, 1) / _RESOLUTION)
     return value
 
 
 def entries(prefix: str, objects: pl.Series) -> pl.DataFrame:
-    """Take canonical JSON objects apart, into the columns `row`, `measure` and `total`."""
+    """Take canonical JSON objects apart, into the columns `row`, `measure`, `value`, `total`."""
     rows = pl.DataFrame({"object": objects})
     # Aspects are a few small numbers, so most objects are repeats.
     parts = (
@@ -59,9 +72,10 @@ def entries(prefix: str, objects: pl.Series) -> pl.DataFrame:
     names = {name: prefix + json.loads(name) for name in parts["name"].unique()}
     parts = parts.with_columns(
         measure=parts["name"].replace_strict(names, return_dtype=pl.Enum(list(names.values()))),
+        value=parts["value"].cast(pl.Float64),
         total=_fixed(parts["value"].cast(pl.Float64).to_numpy()),
     )
-    return rows.with_row_index("row").join(parts, on="object")["row", "measure", "total"]
+    return rows.with_row_index("row").join(parts, on="object")["row", "measure", "value", "total"]
 
 
 def on_scale(totals: Ints, scales: Floats) -> Ints:
@@ -86,28 +100,34 @@ class ProfileCounts:
         # A deal is a user and a service with a transaction between them.
         self._deals = PairIndex(np.int32)
         self._purchases = Columns(count=(np.int32, 0), bad=(np.int32, 0))
+        self._by_user = Columns(good=(np.int32, 0), bad=(np.int32, 0))
         self._measures = Ids()
         # A cell is a service and one of its measures.
         self._cells = PairIndex(np.int32)
         self._sums = Columns(count=(np.int64, 0), total=(np.int64, 0))
 
-    def count_transactions(self, table: LatestTable, rows: Ints, sign: int) -> None:
-        """Add standing rows, or with a sign of -1 take them away."""
+    def count_transactions(self, table: LatestTable, rows: Ints, services: Ints, sign: int) -> None:
+        """Add standing rows for these services, or with a sign of -1 take them away."""
         if not len(rows):
             return
         self._counts.grow_to(len(self._services))
-        services = table["service_id"][rows]
+        users = table["user_id"][rows]
         outcomes = table["outcome"][rows]
+        counts = ~is_excused(table, rows)
         for number, outcome in enumerate(OUTCOMES):
-            np.add.at(self._counts[outcome], services[outcomes == number], sign)
+            np.add.at(self._counts[outcome], services[counts & (outcomes == number)], sign)
+        self._by_user.grow_to(int(users.max()) + 1)
+        is_good = outcomes == COMPLETED
+        np.add.at(self._by_user["good"], users[counts & is_good], np.int32(sign))
+        np.add.at(self._by_user["bad"], users[counts & ~is_good], np.int32(sign))
 
         bought, went_wrong = (
             np.isin(outcomes, [OUTCOMES.index(outcome) for outcome in kinds])
-            for kinds in (_PURCHASES, _BAD_ORDERS)
+            for kinds in (PURCHASES, _BAD_ORDERS)
         )
-        deals = self._deals.intern(table["user_id"][rows], services)
+        deals = self._deals.intern(users, services)
         self._purchases.grow_to(len(self._deals))
-        np.add.at(self._purchases["bad"], deals[went_wrong], sign)
+        np.add.at(self._purchases["bad"], deals[went_wrong & counts], sign)
         deals, times = np.unique(deals[bought], return_counts=True)
         before = self._purchases["count"][deals]
         after = self._purchases["count"][deals] = before + sign * times
@@ -115,6 +135,8 @@ class ProfileCounts:
             change = (after >= least).astype(np.int64) - (before >= least)
             np.add.at(self._counts[name], self._deals.pairs[deals, 1], change)
 
+        rows = rows[counts]
+        services = services[counts]
         if table.has("amount"):
             amounts = table["amount"][rows]
             given = ~np.isnan(amounts)
@@ -122,10 +144,21 @@ class ProfileCounts:
                 0, int(given.sum())
             )
             self._add(services[given], names, _fixed(amounts[given]), sign)
-        self._add_objects(table, "metrics", rows, sign)
+        self._add_objects(table, "metrics", rows, services, sign)
 
-    def count_ratings(self, table: LatestTable, rows: Ints, sign: int) -> None:
-        self._add_objects(table, "aspects", rows, sign)
+    def count_ratings(self, table: LatestTable, rows: Ints, services: Ints, sign: int) -> None:
+        self._add_objects(table, "aspects", rows, services, sign)
+
+    def records(self, users: Ints) -> tuple[Ints, Ints]:
+        """Return how many good orders each of these buyers has in all, and how many bad ones."""
+        return self._by_user["good"][users], self._by_user["bad"][users]
+
+    @property
+    def defects(self) -> Ints:
+        """How many bad orders each service has in all."""
+        self._counts.grow_to(len(self._services))
+        defects: Ints = np.sum([self._counts[n] for n in OUTCOMES if n != "completed"], axis=0)
+        return defects
 
     def dealings(self, users: Ints, services: Ints) -> tuple[Flags, Flags]:
         """Say whether each user has bought from the service, and has had an order go wrong."""
@@ -135,12 +168,12 @@ class ProfileCounts:
         bought, bad = ((deals >= 0) & (self._purchases[n][deals] > 0) for n in ("count", "bad"))
         return bought, bad
 
-    def snapshot(self, table: LatestTable, wanted: Flags) -> CountsSnapshot:
+    def snapshot(self, wanted: Flags, sold_by: Ints, times: Ints) -> CountsSnapshot:
+        """`sold_by` and `times` describe all standing transactions of the wanted services."""
         self._counts.grow_to(len(wanted))
         services = np.flatnonzero(wanted)
         newest = np.zeros(len(wanted), np.int64)
-        rows = np.flatnonzero(wanted[table["service_id"]] & (table["retracted"] == 0))
-        np.maximum.at(newest, table["service_id"][rows], table["time"][rows])
+        np.maximum.at(newest, sold_by, times)
         cells = np.flatnonzero(wanted[self._cells.pairs[:, 0]] & (self._sums["count"] > 0))
         sums = {
             "service": self._cells.pairs[cells, 0],
@@ -151,16 +184,19 @@ class ProfileCounts:
         counts = np.column_stack([self._counts[name][services] for name in COUNTS])
         return CountsSnapshot(services, counts, newest[services], pl.DataFrame(sums))
 
-    def _add_objects(self, table: LatestTable, name: str, rows: Ints, sign: int) -> None:
+    def _add_objects(
+        self, table: LatestTable, name: str, rows: Ints, services: Ints, sign: int
+    ) -> None:
         if not table.has(name):
             return
-        rows = rows[table[name][rows] >= 0]
+        given = table[name][rows] >= 0
+        rows = rows[given]
         if not len(rows):
             return
         found = entries(f"{name}.", table.texts[name].get(table[name][rows]))
         if found.is_empty():
             return
-        services = table["service_id"][rows[found["row"].to_numpy()]]
+        services = services[given][found["row"].to_numpy()]
         totals = found["total"].to_numpy()
         if name == "aspects":
             totals = on_scale(totals, self._scales(services))

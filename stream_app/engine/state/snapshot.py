@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
+from reputed.events import Rule
 from stream_app.engine.catalog.labels import Labels
 from stream_app.engine.state.profile_counts import CountsSnapshot
 from stream_app.engine.tables.interning import IdTable
@@ -57,6 +59,12 @@ class Snapshot:
     aspects: Ints | None
     """This and `text` are numbers of strings in a `ProfileSnapshot`, or None if none is needed."""
     text: Ints | None
+    may_repeat: bool
+    """Whether a user may have several ratings of one service here."""
+    sending: tuple[Ints, Floats] | None
+    """When each was sent, where that decides which of a user's texts or aspects are read."""
+    with_rules: set[int]
+    """The categories that have rules."""
 
     @property
     def raters(self) -> Ints:
@@ -78,3 +86,6 @@ class ProfileSnapshot:
     labels: Labels
     aspects: Texts
     texts: Texts
+    orders: pl.DataFrame
+    """The columns of `copy_orders`."""
+    rules: dict[int, list[Rule]]

@@ -1,7 +1,7 @@
 """Cut a snapshot into one view for each category, in the form that the grading methods read."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from reputed.times import DAY
 from stream_app.engine.state.snapshot import Snapshot
 from stream_app.settings import Settings
 from workers.arrays import Flags, Floats, Ints, group_starts, sort_by
+from workers.grading.model import Scores
+from workers.grading.repeats import Repeats
 from workers.ratings import Ratings, by_service_and_day
 
 
@@ -27,7 +29,10 @@ class BelievedRatings:
 
 @dataclass(frozen=True)
 class View:
-    """A view is one category's ratings, with the ledger's codes for their services and users."""
+    """A view is one category's ratings, with the ledger's codes for their services and users.
+
+    It has one rating for each user and service. `given` has them all, as they were given.
+    """
 
     category: int
     ratings: Ratings
@@ -39,6 +44,37 @@ class View:
     aspects: Ints | None
     """This and `text` have the number of each rating's string, as the snapshot does."""
     text: Ints | None
+    newest: Ints
+    """The time of each service's newest rating."""
+    repeats: Repeats | None = None
+    replaced_aspects: tuple[Ints, Ints] | None = None
+    """For each rating that a user's later one stands for: its service's slot, and its `aspects`."""
+
+    @property
+    def given(self) -> Ratings:
+        return self.repeats.given if self.repeats else self.ratings
+
+    def discounted(self, scores: Scores) -> Flags:
+        """Say which of the `given` ratings are discounted."""
+        suspect = scores.suspect(self.ratings)
+        return self.repeats.suspect(suspect) if self.repeats else suspect
+
+    def combined(self, repeats: Repeats) -> View:
+        """Keep only the latest rating of each user and service."""
+        rows = repeats.latest
+        replaced = None
+        if self.aspects is not None:
+            replaced = np.delete(self.ratings.service, rows), np.delete(self.aspects, rows)
+        return replace(
+            self,
+            ratings=repeats.combined,
+            users=self.users[rows],
+            time=self.time[rows],
+            aspects=None if self.aspects is None else self.aspects[rows],
+            text=None if self.text is None else self.text[rows],
+            repeats=repeats,
+            replaced_aspects=replaced,
+        )
 
     @property
     def user_codes(self) -> Ints:
@@ -117,7 +153,13 @@ def _views(
             None if numbers is None or category not in snapshot.profiled else numbers.take(rows)
             for numbers in (snapshot.aspects, snapshot.text)
         )
-        yield View(category, ratings, services[first:end], user, time, aspects, text)
+        newest = np.maximum.reduceat(time, ratings.starts[:-1])
+        view = View(category, ratings, services[first:end], user, time, aspects, text, newest)
+        if snapshot.may_repeat:
+            sending = (column.take(rows) for column in snapshot.sending or ())
+            if repeats := Repeats.find(ratings, user, [time, ratings.score, *sending]):
+                view = view.combined(repeats)
+        yield view
 
 
 def _day_of(time: Ints) -> Ints:

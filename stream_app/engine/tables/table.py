@@ -21,6 +21,8 @@ from stream_app.engine.tables.texts import Texts
 from workers.arrays import Flags, Ints, kernel
 
 UNSAVED, ERASED = np.iinfo(np.int32).max, 0
+# In a table with two kinds of key, this is the second half of a key that is an event's own id.
+_OWN_ID = -1
 
 _STORAGE: dict[Kind, tuple[DTypeLike, Any]] = {
     "id": (np.int32, -1),
@@ -40,6 +42,9 @@ class LatestTable:
     Ids, choices and texts are stored as codes, with -1 for null, and a null number as NaN.
     `saved_in` has the number of the checkpoint that holds the row as it stands, `UNSAVED`, or
     `ERASED` for one that none may hold.
+
+    A rating's user and service are read from its key, until the first one with an id of its own
+    arrives. From then on they are stored like any other column.
     """
 
     def __init__(
@@ -61,14 +66,14 @@ class LatestTable:
         self._stored = [c for c in layout.columns if c.name not in ("category", *layout.key)]
         self.texts = {c.name: Texts() for c in self._stored if c.kind in ("text", "json")}
         self._columns = Columns(
-            saved_in=(np.int32, UNSAVED), **{c.name: _STORAGE[c.kind] for c in self._stored}
+            saved_in=(np.int32, UNSAVED), **{c.name: _STORAGE[c.kind] for c in layout.columns[1:]}
         )
 
     def __len__(self) -> int:
         return len(self._keys)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        if name in self.layout.key:
+        if name in self.layout.key and name not in self._columns:
             return self._keys.pairs[:, self.layout.key.index(name)]
         return self._columns[name]
 
@@ -78,13 +83,25 @@ class LatestTable:
 
     def standing_rows(self, column: str, wanted: Flags, most: int) -> Ints:
         """Return the unretracted rows whose code in a column is wanted, at `most` so many."""
-        return _standing_rows(self[column], self["retracted"], wanted, most)
+        # A retraction may have the code -1.
+        return _standing_rows(self[column], self["retracted"], np.append(wanted, False), most)
+
+    def rows_of(self, own_ids: Ints) -> Ints:
+        """Return the row of the event with each of these ids of its own, or -1."""
+        partners = np.full_like(own_ids, _OWN_ID) if self.layout.has_two_keys else own_ids
+        return self._keys.find(own_ids, partners) if len(self) else np.full_like(own_ids, -1)
+
+    def has_own_id(self, rows: Ints) -> Flags:
+        if self.layout.has_two_keys:
+            found: Flags = self._keys.pairs[rows, 1] == _OWN_ID
+            return found
+        return np.full(len(rows), self.layout.own_id is not None)
 
     def upsert(self, events: pl.DataFrame, categories: Ints) -> Ints:
         """Apply events, given their categories' codes, and return the rows that changed."""
-        key = [self._ids[name].intern(categories, events[name]) for name in self.layout.key]
+        key = self._key_codes(events, categories)
         known = len(self)
-        rows = self._keys.intern(key[0], key[-1])
+        rows = self._keys.intern(*key)
         self._columns.grow_to(len(self._keys))
         retracted = self._retractions.add(events, rows)
         # Where every key is new, there is nothing to contest.
@@ -139,16 +156,40 @@ class LatestTable:
     def mark_saved(self, rows: Ints, sequence: int) -> None:
         self["saved_in"][rows[self["saved_in"][rows] != ERASED]] = sequence
 
+    def _key_codes(self, events: pl.DataFrame, categories: Ints) -> tuple[Ints, Ints]:
+        layout = self.layout
+        if not layout.has_two_keys or not events[str(layout.own_id)].count():
+            key = [self._ids[name].intern(categories, events[name]) for name in layout.key]
+            return key[0], key[-1]
+        self._store_key_apart()
+        own_id = str(layout.own_id)
+        first = self._ids[own_id].intern(categories, events[own_id])
+        second = np.full_like(first, _OWN_ID)
+        others = first < 0
+        first[others], second[others] = self._key_codes(events.filter(others), categories[others])
+        return first, second
+
+    def _store_key_apart(self) -> None:
+        for column in self.layout.columns:
+            if column.name in self.layout.key and column not in self._stored:
+                codes = self[column.name]
+                self._columns[column.name][:] = codes
+                self._stored.append(column)
+
     def _categories_of(self, rows: Ints) -> Ints:
-        owner = self.layout.key[0]
-        categories: Ints = self._ids[owner].category[self[owner][rows]]
+        owners = self._keys.pairs[rows, 0]
+        categories = np.empty(len(rows), np.int32)
+        by_id = self.has_own_id(rows)
+        categories[~by_id] = self._ids[self.layout.key[0]].category[owners[~by_id]]
+        if by_id.any():
+            categories[by_id] = self._ids[str(self.layout.own_id)].category[owners[by_id]]
         return categories
 
     def _as_retractions(self, rows: Ints) -> pl.DataFrame:
         events = self.events(rows).with_columns(retracted=True)
         if self.layout is CATALOG:
             return events.with_columns(body="key")
-        return events.with_columns(pl.when(False).then(name) for name in self.layout.content)
+        return events.with_columns(self.layout.retracted_values)
 
     def _store(self, events: pl.DataFrame, rows: Ints, categories: Ints) -> None:
         for column in self._stored:
@@ -187,7 +228,8 @@ class LatestTable:
             ]
         )
         # The stable sort leaves the incumbent last among equals, so a duplicate changes nothing.
-        ranked = contest.sort("retracted", *self.layout.content, "time", maintain_order=True)
+        order = "retracted", *self.layout.content, "time", *self.layout.key
+        ranked = contest.sort(order, maintain_order=True)
         won = ranked.unique("row", keep="last")["position"].to_numpy()
         return np.sort(np.concatenate([newest[~tied], won[won >= 0]]))
 

@@ -5,8 +5,7 @@ import contextlib
 import logging
 from dataclasses import replace
 
-from stream_app.engine.grading.completion import Draft, complete
-from stream_app.engine.grading.records import Grades
+from stream_app.engine.grading.completion import Completed, Draft, complete
 from stream_app.engine.grading.refresh import Refresh, fit_categories, refresh, request_refresh
 from stream_app.engine.grading.rescoring import CurrentModels
 from stream_app.engine.profiles.profiler import ProfileRequest, Training
@@ -82,7 +81,7 @@ class Refreshes:
         del request
         draft, parameters = await first_step
         profiles = await asyncio.to_thread(self._prepare_profiles, profiles, draft)
-        return Refresh.of(draft, parameters, *await self._complete(plan, draft, profiles))
+        return Refresh.of(draft, parameters, await self._complete(plan, draft, profiles))
 
     def _prepare_profiles(self, profiles: ProfileRequest, draft: Draft) -> ProfileRequest:
         profiles = profiles.trimmed(draft.rated)
@@ -92,9 +91,7 @@ class Refreshes:
         names = [self._ledger.category_names[code] for code in profiles.retrain]
         return replace(profiles, lenders=self._partition.review_examples.lenders(names))
 
-    async def _complete(
-        self, plan: Plan, draft: Draft, profiles: ProfileRequest
-    ) -> tuple[Grades, Training]:
+    async def _complete(self, plan: Plan, draft: Draft, profiles: ProfileRequest) -> Completed:
         """A retraining that loses its process need not cost the grades."""
         try:
             return await self._executor.run(plan.lane, complete, draft, profiles)
@@ -104,8 +101,8 @@ class Refreshes:
                 raise
             training = Training(failures=dict.fromkeys(profiles.retrain, error))
         untrained = replace(profiles, retrain=frozenset())
-        grades, _ = await self._executor.run(plan.lane, complete, draft, untrained)
-        return grades, training
+        done = await self._executor.run(plan.lane, complete, draft, untrained)
+        return done._replace(training=training)
 
     def _share_examples(self) -> None:
         examples = self._partition.review_examples

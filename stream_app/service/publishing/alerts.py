@@ -149,7 +149,7 @@ class Alerts:
     async def check(self) -> None:
         """Mend the list if a service has been removed or is back, or Redis has lost entries."""
         has_lost = self._raised and await self._redis.llen(self._key) < self._length
-        if has_lost or self._hidden != self._ledger.moderation.removed:
+        if has_lost or self._hidden != self._ledger.hidden:
             await self.mend()
 
     async def mend(self) -> None:
@@ -158,7 +158,7 @@ class Alerts:
             await self._mend()
 
     async def _mend(self) -> None:
-        hidden = set(self._ledger.moderation.removed)
+        hidden = self._ledger.hidden
         entries = await self._redis.lrange(self._key, 0, -1)
         listed = {entry: Alert.model_validate_json(entry) for entry in map(str, entries)}
         outdated = []

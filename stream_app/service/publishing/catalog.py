@@ -1,4 +1,4 @@
-"""Publish the descriptions of services, and the values of their attributes, for group choices."""
+"""Publish the descriptions and the merges of services, and the values of their attributes."""
 
 from collections.abc import Iterator
 
@@ -20,11 +20,13 @@ async def mark_whole_catalog(
 ) -> None:
     """Have all that we know of these categories written again, and the rest removed."""
     dirty = ledger.dirty
+    merged = np.fromiter(ledger.merges.into, np.int64)
+    dirty.mark_descriptions(merged[np.isin(ledger.services.category[merged], categories)].tolist())
     for code in categories:
         described = ledger.descriptions.of(code)
         dirty.mark_descriptions(described.offers)
         dirty.mark_attributes((code, name) for name in described.values)
-    async for code, part, fields in writer.scan(categories, ("services", "attributes")):
+    async for code, part, fields in writer.scan(categories, ("services", "merges", "attributes")):
         names = pl.Series(list(fields))
         if part == "attributes":
             dirty.mark_attributes((code, name) for name in names)
@@ -41,7 +43,10 @@ def catalog_writes(ledger: Ledger, ours: Flags) -> Iterator[Write]:
     if len(services):
         records = pl.Series([service_record(ledger, s) for s in services.tolist()], dtype=pl.String)
         categories = ledger.services.category[services]
-        yield from assignments("services", categories, ledger.services.names(services), records)
+        names = ledger.services.names(services)
+        yield from assignments("services", categories, names, records)
+        into = np.array([ledger.merges.into.get(service, -1) for service in services.tolist()])
+        yield from assignments("merges", categories, names, ledger.services.names(into))
     for code, name in ledger.dirty.take_attributes(ours):
         if record := attribute_record(ledger, code, name):
             yield code, [Command("HSET", "attributes", [name, record])]

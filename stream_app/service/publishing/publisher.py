@@ -1,6 +1,7 @@
 """Publish grades: claim their categories, announce what is news, and write what has changed."""
 
 import json
+import logging
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
@@ -10,6 +11,8 @@ import polars as pl
 
 from stream_app.engine.grading.records import Grades
 from stream_app.engine.grading.refresh import Refresh
+from stream_app.engine.grading.rescoring import CurrentModels
+from stream_app.engine.grading.status import statuses
 from stream_app.engine.grading.summaries import summaries
 from stream_app.engine.tables.columns import group_rows
 from stream_app.service.context import Context
@@ -21,8 +24,11 @@ from stream_app.service.publishing.claims import Claims
 from stream_app.service.publishing.diff import Diff, Write, removals
 from stream_app.service.publishing.fence import Claim, Command
 from stream_app.service.publishing.notifier import Changes, Notifier
+from stream_app.service.publishing.service_index import ServiceIndex
 from stream_app.service.publishing.writer import Writer
 from workers.arrays import Ints
+
+log = logging.getLogger(__name__)
 
 
 class Publisher:
@@ -35,7 +41,9 @@ class Publisher:
         lifecycle: Lifecycle,
         claims: Claims,
         writer: Writer,
+        models: CurrentModels,
     ) -> None:
+        self._models = models
         self._context = context
         self._ledger = partition.ledger
         self._backfill = partition.backfill
@@ -44,6 +52,8 @@ class Publisher:
         self._writer = writer
         self._notifier = Notifier(context, self._ledger)
         self._alerts = Alerts(context, self._ledger, self._backfill)
+        self._problems: dict[int, list[str]] = {}
+        self._index = ServiceIndex(context, self._ledger, partition.number)
         self._diff = Diff(self._ledger.services)
         self._borders = Borders(self._ledger.services)
 
@@ -74,6 +84,7 @@ class Publisher:
         grades = self._ours(grades)
         categories = np.unique(self._ledger.services.category[grades.asked]).tolist()
         with self._claims.given_up_on_error(categories):
+            await self._index.add(grades.records["service"].to_numpy())
             await self._alert(self._alerts.news_of_rescoring(grades))
             changes = await self._notifier.changes(grades, quiet=self._backfill.is_loading)
             await self._writer.write(self._notifier.notes(changes), offsets)
@@ -88,20 +99,29 @@ class Publisher:
             await self._writer.beat(stuck)
             if self._claims.held:
                 await self._alerts.check()
+                await self._index.check()
 
     async def _summarise(self, refresh: Refresh, codes: list[int], offsets: dict[str, int]) -> None:
         found = summaries(refresh.grades.records).rows_by_key("code", unique=True)
         writes = []
         sizes = {}
-        for code in self._claims.held.keys() & codes:
+        ours = self._claims.held.keys() & codes
+        for code, status in statuses(self._ledger, refresh, ours, self._models.profiles).items():
             sizes[self._ledger.category_names[code]], summary = found.get(code, (0, "{}"))
-            fields = ["summary", summary]
+            fields = ["summary", summary, "status", status.model_dump_json()]
+            self._log_new_problems(code, status.problems)
             if models := refresh.training.models.get(code):
                 fields += "to_label", json.dumps(models.to_label)
             writes.append((code, [Command("HSET", "meta", fields)]))
         if writes:
             await self._writer.write(writes, offsets)
             await self._context.redis.zadd(self._context.settings.names.sizes, sizes)
+
+    def _log_new_problems(self, code: int, problems: list[str]) -> None:
+        for problem in problems:
+            if problem not in self._problems.get(code, ()):
+                log.warning("In category %r: %r", self._ledger.category_names[code], problem)
+        self._problems[code] = problems
 
     async def _alert(self, news: list[News]) -> None:
         if news:
@@ -138,6 +158,7 @@ class Publisher:
         }
         self._claims.take(claims)
         self._diff.forget(list(claims))
+        self._index.forget(list(claims))
         await self._writer.write(writes, offsets)
         await self._writer.write(await self._notifier.announce(self._still_ours(noted)), offsets)
         await self._alerts.mend()

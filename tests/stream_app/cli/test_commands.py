@@ -105,6 +105,9 @@ def test_the_demo_shows_live_grades_that_hold_under_attack():
     assert len(set(rows)) >= 3
     target = re.search(r"ATTACK: (\S+)", result.stdout)[1]
     assert f"ALERT: {target}: Too many high scores" in result.stdout
+    refunder = re.search(r"REFUNDS: (\S+)", result.stdout)[1]
+    assert re.search(rf"^{refunder} +2 defects", result.stdout, re.M)
+    assert re.search(r"^\S+ +3 late", result.stdout, re.M)
     # Columns: service, grade, bar, score, interval, average.
     before, *_, after = (
         row.split() for row in re.findall(rf"^{target} +\d #.*", result.stdout, re.M)

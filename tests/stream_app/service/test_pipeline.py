@@ -223,7 +223,7 @@ def profiled(stepped):
         stepped.produce(events, kind)
     worker = stepped.start_worker(top=0, retrain=1)
     worker.work()
-    assert sources(stepped) == {"profile"}
+    assert "profile" in sources(stepped)
     return worker
 
 
@@ -237,7 +237,7 @@ def test_a_retraining_that_loses_its_process_costs_no_grades(stepped, profiled):
     profiled.work(seconds=1)
     assert profiled.pipeline.failures.problems() == ["category default: retrain: died"]
     assert '"ratings":1801' in stepped.redis.hget(stepped.names.key("default", "meta"), "summary")
-    assert sources(stepped) == {"profile"}
+    assert "profile" in sources(stepped)
     profiled.work(seconds=2)
     assert profiled.pipeline.failures.problems() == []
 
@@ -247,9 +247,9 @@ def test_a_claim_tries_its_retraining_again_before_it_does_without(stepped, prof
     successor.executor.faults = [None, DIED]
     successor.work(seconds=1)
     assert successor.pipeline.failures.problems() == ["category default: refresh: died"]
-    assert sources(stepped) == {"profile"}
+    assert "profile" in sources(stepped)
     successor.executor.faults = [None, DIED]
     successor.work(seconds=1)
     assert sources(stepped) == {"consensus"}
     successor.work()
-    assert sources(stepped) == {"profile"}
+    assert "profile" in sources(stepped)

@@ -142,6 +142,7 @@ def test_redis_cluster(deployment, tmp_path, cli):
         send_and_check(deployment.settings.model_copy(update={"redis": SecretStr(url)}), 1)
         assert "Redis Cluster" in deployment.read("dead-letters")[0]["reason"]
         assert cli("get", "s", "--category=a", *deployment.flags, "--redis", url)[0] == 0
+        assert "  a: grade" in cli("get", "s", "--overall", *deployment.flags, "--redis", url)[1]
 
 
 def test_state_in_s3(deployment, s3, cli, monkeypatch, tmp_path):

@@ -1,4 +1,3 @@
-import json
 from collections import Counter
 
 import numpy as np
@@ -8,30 +7,12 @@ from hypothesis import strategies as st
 
 from benchmarks import datasets
 from stream_app.codec.layouts import CATALOG, RATINGS, TRANSACTIONS
-from stream_app.engine.grading.offline import grade_all
 from stream_app.engine.state.copying import copy_ratings
 from stream_app.engine.state.ledger import Ledger
 from stream_app.settings import Settings
-from tests.events import SETTINGS, Grader, frame, rating, records
+from tests.events import SETTINGS, Grader, explained, frame, ledger_of, rating, records
 from tests.shops import BLAME, LATE, PRAISE, START, deals, reviews, shops
 from workers.evaluation.attacks import STANDARD, attacked, pick_targets, shift_ratio
-
-
-def ledger_of(ratings=(), transactions=(), catalog=(), settings=SETTINGS):
-    ledger = Ledger(settings)
-    for layout, events in ((RATINGS, ratings), (TRANSACTIONS, transactions), (CATALOG, catalog)):
-        if events:
-            ledger.apply(layout, frame(events, layout))
-    return ledger
-
-
-def explained(ledger, category="default"):
-    rows = records(grade_all(ledger, explain=True))
-    return {
-        service: row | json.loads(row.pop("explanation"))
-        for (its_category, service), row in rows.items()
-        if its_category == category
-    }
 
 
 @pytest.fixture
@@ -106,9 +87,10 @@ def test_profiles_and_verification_equal_a_recount_in_any_order(history, seed):
 def test_the_profile_leads_where_it_matches_the_labels_better(method):
     chosen = Settings(profile_method=method)
     results = explained(ledger_of(*shops(stars_tell_trouble=False), chosen))
-    assert {row["source"] for row in results.values()} == {"profile"}
-    # Shop 0 happens to have the worst reviews of all, which the paper's method weighs more.
-    assert results["shop-0"]["grade"] >= (4 if method == "ordinal" else 3)
+    assert {row["source"] for row in results.values() if row["tier"] >= 3} == {"profile"}
+    # Shop 0 happens to have the worst reviews of all, and no profile lifts such a service.
+    assert results["shop-0"]["profile"]["grade"] >= (4 if method == "ordinal" else 3)
+    assert results["shop-0"]["grade"] == results["shop-0"]["tier"] == 2
     assert results["shop-2"]["grade"] >= 4
     assert results["shop-78"]["grade"] <= 2
     unlabelled = [results[f"shop-{number}"]["grade"] for number in range(0, 80, 2)]
@@ -136,12 +118,12 @@ def test_and_not_where_it_does_not(labelling, random):
     }
 
 
-def test_without_labels_sales_grade_a_service_with_hardly_any_ratings(random):
+def test_without_labels_sales_grade_a_service_with_no_ratings(random):
     ratings, sales, _ = shops(stars_tell_trouble=True)
     sales += (
         deals("sound", 60, 0, random) + deals("shady", 60, 0.7, random) + deals("new", 1, 0, random)
     )
-    results = explained(ledger_of([*ratings, rating("friend", "shady", 5)], sales))
+    results = explained(ledger_of(ratings, sales))
     assert [results[s]["source"] for s in ("sound", "shady", "new", "shop-1")] == [
         "profile",
         "profile",
@@ -264,7 +246,7 @@ def test_stray_values_and_a_flood_of_aspects_leave_the_grades_alone(random):
     flood = dict.fromkeys(map(str, range(60)), 1)
     ratings += [rating(u, s, 4, aspects=flood, verified=True) for s in before for u in range(5)]
     results = explained(ledger_of(ratings, sales, labels))
-    assert {results[service]["source"] for service in before} == {"profile"}
+    assert {results[s]["source"] for s in before if results[s]["tier"] >= 3} == {"profile"}
     assert np.mean([abs(results[service]["grade"] - before[service]) for service in before]) < 0.25
     assert results["amount 1.7976e+308"]["profile"]["measures"]["amount"] == 1e18
 

@@ -1,0 +1,1 @@
+"""Bad orders and a marketplace's rules set limits on grades here."""
