@@ -58,7 +58,7 @@ class Extent(NamedTuple):
     first: int
     end: int
     was_read: bool
-    """Whether any worker has ever read from it."""
+    """Whether any worker may ever have read from it."""
 
 
 Extents = dict[tuple[str, int], Extent]
@@ -175,7 +175,8 @@ def extents(settings: Settings, partitions: list[int]) -> Extents:
             for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
         )
         group = _group_offsets(admin, settings)
-    read = {place for place, committed in group.items() if committed.offset > 0}
+    # An offset of 0 counts, since a worker that has lost its checkpoints commits that again.
+    read = {place for place, committed in group.items() if committed.offset >= 0}
     return {key: Extent(first[p].offset, end[p].offset, p in read) for key, p in places.items()}
 
 
