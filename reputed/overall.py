@@ -70,7 +70,7 @@ def sum_up(records: Mapping[str, Grade]) -> Overall:
     points = sum(weight * grades[category].grade for category, weight in weights.items())
     # In whole numbers, with a half rounded down, since doubt never earns a better grade.
     average = (2 * points + total - 1) // (2 * total)
-    capped = [(grade.grade + 1, category) for category, grade in grades.items() if grade.capped_by]
+    capped = [(grade.at_most + 1, category) for category, grade in grades.items() if grade.at_most]
     highest, capped_in = min(capped, default=(average, ""))
     firm = sum(count for category, count in believed.items() if not grades[category].provisional)
 
@@ -84,10 +84,7 @@ def sum_up(records: Mapping[str, Grade]) -> Overall:
         f"grades average {points / total:.2f}: {', '.join(parts)}{more}."
     )
     if highest < average:
-        summary += (
-            f' It can be only one above its grade in {capped_in}, which "'
-            f'{grades[capped_in].capped_by}" caps.'
-        )
+        summary += f" It can be only one above its cap of {highest - 1} in {capped_in}."
     return Overall(
         grade=min(average, highest),
         provisional=2 * firm <= sum(believed.values()),

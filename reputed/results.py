@@ -40,6 +40,8 @@ class Grade(Result):
     """True while complaints are held in doubt that no moderator has ruled on."""
     capped_by: str | None = None
     """What holds the grade below its score's tier: `contested`, `defects` or a rule."""
+    at_most: int | None = None
+    """The cap that its bad orders or a rule set, even if the grade is no higher without it."""
 
 
 class Overall(Result):
@@ -52,7 +54,7 @@ class Overall(Result):
     ratings: int
     discounted: int
     capped_in: str | None
-    """The category whose cap holds this grade down. It is at most one above a capped grade."""
+    """The category whose cap holds this grade down. It is at most one above any `at_most`."""
     summary: str
     """How the grade came about, in words to read to its owner."""
     categories: dict[str, Grade]
@@ -165,7 +167,7 @@ class Cap(Result):
     reason: str
     """The figures and what would lift the cap, in words to read to the service's owner."""
     usual: float | None = None
-    """For `defects`, the rate among the category's other services."""
+    """For `defects`, the rate that is expected from the category's other services."""
     orders_to_lift: int | None = None
     """How many more good orders, from different buyers, would lift it. Null if none can tell."""
 

@@ -45,7 +45,8 @@ def _category_lines(status: CategoryStatus) -> Iterator[str]:
         )
     for rule in status.rules:
         yield from _rule_lines(rule)
-    yield from (f"  Problem: {problem}" for problem in status.problems)
+    shown = tuple(rule.problem for rule in status.rules if rule.problem)
+    yield from (f"  {problem}" for problem in status.problems if not problem.endswith(shown))
 
 
 def _rule_lines(status: RuleStatus) -> Iterator[str]:

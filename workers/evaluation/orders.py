@@ -30,7 +30,8 @@ class Sales:
         past = self.day <= today
         user = self.user[past]
         is_bad = self.is_bad[past]
-        weight = buyer_weight(np.bincount(user, ~is_bad), np.bincount(user, is_bad))[user]
+        good, bad = (np.bincount(user, rows)[user] for rows in (~is_bad, is_bad))
+        weight = buyer_weight(self.service[past], user, is_bad, good, bad)
         orders = Orders(self.service[past], user, today - self.day[past], is_bad, weight)
         return Judgement.of(orders, services)
 

@@ -29,6 +29,8 @@ _CHANCE = 0.05
 # The usual rate starts from so many buyers at the lowest limit. No service counts for more in it.
 _PRIOR_BUYERS = 50
 _MOST_BUYERS = 200
+# An honest buyer tries again, so the first so many bad orders from a service are one complaint.
+_TRIES = 3
 # Multiples of this add up exactly, in any order.
 _GRAIN = 2.0**-20
 
@@ -49,13 +51,16 @@ class Orders(NamedTuple):
         return Orders(*(column[rows] for column in self))
 
 
-def buyer_weight(good: Ints, bad: Ints) -> Floats:
-    """Weigh buyers by their orders in the whole category.
+def buyer_weight(service: Ints, user: Ints, is_bad: Flags, good: Ints, bad: Ints) -> Floats:
+    """Weigh the buyer of each order, who has so many `good` and `bad` orders in the category.
 
     A buyer has one complaint to spend, and one more for each order that went well. So accounts
     that only order to send back count for little, however many orders they place.
     """
-    weight: Floats = np.minimum((1 + good) / np.maximum(bad, 1), 1)
+    _, pair = np.unique(service.astype(np.int64) << 32 | user, return_inverse=True)
+    bad_here = np.bincount(pair, is_bad)[pair]
+    complaints = bad - bad_here + np.maximum(bad_here - _TRIES + 1, 1)
+    weight: Floats = np.minimum((1 + good) / complaints, 1)
     return weight
 
 

@@ -101,14 +101,14 @@ class Capping:
         ]
 
     def capped(self, explain: bool) -> pl.DataFrame:
-        """Return the records. To `explain`, they may gain `at_most`, `caps` and `cap_reasons`."""
+        """Return the records. To `explain`, they may gain `caps` and `cap_reasons`."""
         if not self._caps:
             return self._records
         lists = [sorted(caps, key=lambda cap: cap.at_most) for caps in self._caps.values()]
         lowest = pl.DataFrame(
             [
                 pl.Series("service", list(self._caps), pl.Int32),
-                pl.Series("at_most", [caps[0].at_most for caps in lists]),
+                pl.Series("cap", [caps[0].at_most for caps in lists]),
                 pl.Series("by", [caps[0].by for caps in lists]),
             ]
         )
@@ -116,9 +116,10 @@ class Capping:
             reasons = [" ".join(cap.reason for cap in caps) for caps in lists]
             lowest = lowest.with_columns(column("caps", lists), cap_reasons=pl.Series(reasons))
         records = self._records.join(lowest, on="service", how="left", maintain_order="left")
-        is_lowered = pl.col("at_most") < pl.col("grade")
+        is_lowered = pl.col("cap") < pl.col("grade")
         records = records.with_columns(
-            grade=pl.min_horizontal("grade", "at_most"),
+            grade=pl.min_horizontal("grade", "cap"),
+            at_most="cap",
             capped_by=pl.when(is_lowered).then("by").otherwise("capped_by"),
         )
-        return records.drop("by") if explain else records.drop("by", "at_most")
+        return records.drop("by", "cap")

@@ -33,12 +33,14 @@ def defect_caps(orders: pl.DataFrame, present: Present, norm: Norm) -> dict[int,
 def _weighed(orders: pl.DataFrame, present: Present, ring_users: Ints) -> tuple[Ints, Orders]:
     column = {name: orders[name].to_numpy() for name in orders.columns if name != "metrics"}
     services = orders["service"].unique().sort().to_numpy()
-    weight = buyer_weight(column["good"], column["bad"]) * ~np.isin(column["user"], ring_users)
+    is_bad = column["outcome"] != COMPLETED
+    weight = buyer_weight(column["service"], column["user"], is_bad, column["good"], column["bad"])
+    weight[np.isin(column["user"], ring_users)] = 0
     return services, Orders(
         service=np.searchsorted(services, column["service"]),
         user=column["user"],
         age=present.ages(column["day"], of_orders=True),
-        is_bad=column["outcome"] != COMPLETED,
+        is_bad=is_bad,
         weight=np.where(column["trusted"], 1, weight),
     )
 
@@ -64,8 +66,8 @@ def _cap(judgement: Judgement, slot: int, days: int, needed: int, present: Prese
     sentences = [
         f"Of its {tally.orders[slot]:,} orders {when}, {tally.bad_orders[slot]:,} were refunded, "
         "disputed, failed or cancelled, so its grade is at most "
-        f"{AT_MOST}. With each buyer counted once that is {rate:.1%}, against {usual:.1%} for the "
-        f"category's other services and a limit of {limit(usual):.1%}.",
+        f"{AT_MOST}. With each buyer counted once that is {rate:.1%}, where {usual:.1%} is "
+        f"expected in this category and the limit is {limit(usual):.1%}.",
         "One more buyer whose order goes well would lift this cap."
         if needed == 1
         else f"{needed:,} more buyers whose orders go well would lift this cap.",

@@ -5,23 +5,26 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from stream_app.engine.caps.norms import Present
 from stream_app.engine.profiles.rated import RatedServices
 from stream_app.engine.state.profile_counts import COMPLETED, OUTCOMES, PURCHASES, entries
 from stream_app.engine.tables.texts import Texts
 
-_RATES = {
+RATES = {
     "defect_rate": pl.col("outcome") != COMPLETED,
     **{f"{name}_rate": pl.col("outcome") == number for number, name in enumerate(OUTCOMES)},
 }
 COUNTS = ("transactions", "ratings")
 """These measures are 0 for a service with none, so every service has them."""
-OF_ORDERS = (*_RATES, "repeat_buyer_rate", "amount", "transactions")
+OF_ORDERS = (*RATES, "repeat_buyer_rate", "amount", "transactions")
 _OF_RATINGS = ("score", "stars", "ratings")
 _SCHEMA = {"service": pl.Int32, "value": pl.Float64, "count": pl.Int64}
 # So that a mean which is just at a limit is not taken beyond it by rounding.
 _DECIMALS = 9
+# Sorted, so that the sum is rounded alike however the events arrived.
+_AVERAGE = pl.col("value").cast(pl.Float64).sort().mean()
 
 
 def is_of_orders(measure: str) -> bool:
@@ -46,6 +49,8 @@ class RuleMeasures:
         if days and "day" in rows:
             ages = self.present.ages(rows["day"].to_numpy(), is_of_orders(measure))
             rows = rows.filter(ages < days)
+        if "rater" in rows:
+            rows = rows.group_by("service", "rater").agg(_AVERAGE)
         found = self._summed_up(measure, rows).select(*_SCHEMA).cast(pl.Schema(_SCHEMA))
         found = self.services.to_frame("service").join(found, on="service", how="left")
         found = found.fill_null(0) if measure in COUNTS else found.drop_nulls()
@@ -54,6 +59,8 @@ class RuleMeasures:
     def names(self) -> list[str]:
         """Return the measures that some service has."""
         names = [*(OF_ORDERS if len(self.orders) else ())]
+        if "amount" in names and self._rows("amount").is_empty():
+            names.remove("amount")
         names += _OF_RATINGS if len(self.rated.believed) else ()
         for table in (self._metrics, self._aspects, self.reviews):
             names += [] if table is None else table["measure"].unique().cast(pl.String).to_list()
@@ -61,8 +68,8 @@ class RuleMeasures:
 
     def _rows(self, measure: str) -> pl.DataFrame:
         """Return the orders or ratings that have the measure, with it as their `value`."""
-        if measure in _RATES:
-            return self.orders.with_columns(value=_RATES[measure])
+        if measure in RATES:
+            return self.orders.with_columns(value=RATES[measure])
         if measure == "amount":
             return self.orders.with_columns(value="amount").filter(pl.col("value").is_not_nan())
         if measure in OF_ORDERS:
@@ -86,12 +93,10 @@ class RuleMeasures:
         if measure == "score":
             scores = {"service": self.rated.services, "value": self.rated.score[:-1]}
             return by_service.agg(count=pl.len()).join(pl.DataFrame(scores), on="service")
-        if "day" not in rows:
-            return rows.join(
-                self.rated.believed.group_by("service").agg(count=pl.len()), on="service"
-            )
-        # Sorted, so that the sum is rounded alike however the events arrived.
-        return by_service.agg(pl.col("value").cast(pl.Float64).sort().mean(), count=pl.len())
+        if measure.startswith("reviews."):
+            raters = self.rated.believed.group_by("service").agg(count=pl.col("rater").n_unique())
+            return rows.select("service", "value").join(raters, on="service")
+        return by_service.agg(_AVERAGE, count=pl.len())
 
     @cached_property
     def _metrics(self) -> pl.DataFrame:
@@ -107,5 +112,7 @@ class RuleMeasures:
 
 def _entries_of(rows: pl.DataFrame, prefix: str, objects: pl.Series) -> pl.DataFrame:
     found = entries(prefix, objects)
-    owners = rows["service", "day"][found["row"].to_numpy().astype(np.int64)]
+    owners = rows.select(cs.by_name("service", "rater", "day", require_all=False))[
+        found["row"].to_numpy().astype(np.int64)
+    ]
     return owners.hstack(found.select(pl.col("measure").cast(pl.String), "value"))

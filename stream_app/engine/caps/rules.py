@@ -8,7 +8,7 @@ import polars as pl
 
 from reputed.events import Rule
 from reputed.results import Breach, Cap, RuleStatus
-from stream_app.engine.caps.rule_measures import COUNTS, RuleMeasures, is_of_orders
+from stream_app.engine.caps.rule_measures import COUNTS, RATES, RuleMeasures, is_of_orders
 from stream_app.engine.tables.interning import IdTable
 
 _USUAL_LEAST = 5
@@ -75,7 +75,8 @@ def _cap(rule: Rule, value: float, count: int) -> Cap:
     needed = _orders_to_lift(rule, value, count)
     remedy = f"The cap is lifted once that is no longer {side} {limit:g}"
     if needed:
-        remedy += f", as after {needed:,} more {'orders' if needed > 1 else 'order'} where it is 0"
+        kind = "that go well" if rule.measure in RATES else f"with {rule.measure} at 0"
+        remedy += f". The number of further orders {kind} that this takes is {needed:,}"
     return Cap(
         by=rule.name,
         at_most=rule.at_most,
@@ -92,7 +93,8 @@ def _cap(rule: Rule, value: float, count: int) -> Cap:
 
 def _orders_to_lift(rule: Rule, value: float, count: int) -> int | None:
     """Only a share that is too high is sure to come down with more orders."""
-    is_share = is_of_orders(str(rule.measure)) and rule.measure not in (*COUNTS, "amount")
+    is_share = rule.measure in RATES or str(rule.measure).startswith("metrics.")
+    is_share &= rule.measure != "completed_rate"
     if not (is_share and rule.above and 0 < rule.above < value <= 1):
         return None
     return math.ceil(round(count * (value / rule.above - 1), 4))

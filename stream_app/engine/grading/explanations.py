@@ -43,10 +43,8 @@ _DERIVED = {
 
 def with_explanations(records: pl.DataFrame) -> pl.DataFrame:
     """Turn the columns of `Explainer.figures`, of profiles and of caps into `explanation`."""
-    if "at_most" not in records:
-        records = records.with_columns(
-            at_most=pl.lit(None, pl.Int64), cap_reasons=pl.lit(None, pl.String)
-        )
+    if "cap_reasons" not in records:
+        records = records.with_columns(cap_reasons=pl.lit(None, pl.String))
     optional = [name for name in _OPTIONAL if name in records]
     if not optional or records.is_empty():
         return _encoded(records)
@@ -59,9 +57,7 @@ def _encoded(records: pl.DataFrame) -> pl.DataFrame:
     fields = [name for name in Explanation.model_fields if name not in absent]
     explanation = pl.struct(_DERIVED.get(name, pl.col(name)).alias(name) for name in fields)
     encoded = records.lazy().with_columns(explanation=explanation.struct.json_encode())
-    return encoded.drop(
-        *_FIGURES, *_LISTS, *_OPTIONAL, "at_most", "cap_reasons", strict=False
-    ).collect()
+    return encoded.drop(*_FIGURES, *_LISTS, *_OPTIONAL, "cap_reasons", strict=False).collect()
 
 
 class Explainer:

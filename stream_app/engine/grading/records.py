@@ -109,6 +109,7 @@ class RecordBuilder:
             pl.col("ratings", "discounted", "newest").cast(pl.Int64),
             pl.col("provisional", "contested").cast(pl.Boolean),
             capped_by=pl.when(pl.col("capped").cast(pl.Boolean)).then(pl.lit(CONTESTED)),
+            at_most=pl.repeat(None, pl.len(), dtype=pl.Int64),
             source=pl.repeat(self._source, pl.len()),
             as_of=iso_time(pl.col("newest")),
         )

@@ -25,10 +25,11 @@ def statuses(
     for code, by, count in counts.sort("capped_by").iter_rows():
         capped[code][by] = count
     cycles = _cycles(ledger)
+    graded = set(refresh.grades.records["code"].unique())
     found = {}
     for code in codes:
         norm = refresh.standards.norms.get(code)
-        rules = _rules(ledger, code, refresh.standards.rules.get(code))
+        rules = _rules(ledger, code, refresh.standards.rules.get(code), code in graded)
         problems = [
             f'The rule "{r.rule.name}" caps nothing. {r.problem}' for r in rules if r.problem
         ]
@@ -45,12 +46,17 @@ def statuses(
     return found
 
 
-def _rules(ledger: Ledger, code: int, judged: list[RuleStatus] | None) -> list[RuleStatus]:
+def _rules(
+    ledger: Ledger, code: int, judged: list[RuleStatus] | None, has_services: bool
+) -> list[RuleStatus]:
     rules = ledger.rules.of(code)
     if ledger.settings.method != "consensus":
         problem = "Rules apply only under the method consensus."
-    elif judged is None:
+    elif not has_services:
         problem = "The category had no services to judge when it was last refreshed."
+    elif judged is None:
+        # Any rules came after the snapshot, and the next refresh judges them.
+        return []
     else:
         problem = f"A category applies at most {MOST_RULES} rules."
         rules = rules[MOST_RULES:]

@@ -19,7 +19,13 @@ from workers.ratings import Ratings
 MOST_TEXTS = 20_000
 _NONE: Ints = np.empty(0, np.int64)
 _BELIEVED = pl.Schema(
-    {"service": pl.Int32, "day": pl.Int32, "score": pl.Float64, "aspects": pl.Int64}
+    {
+        "service": pl.Int32,
+        "rater": pl.Int64,
+        "day": pl.Int32,
+        "score": pl.Float64,
+        "aspects": pl.Int64,
+    }
 )
 
 
@@ -88,7 +94,7 @@ class RatedServices:
             reviews=_review_sample(view, suspect, snapshot.user_ids),
             newest_day=int(view.newest.max()) // DAY,
             ring_users=np.unique(view.users[in_ring]),
-            believed=_believed(view, suspect) if has_rules else unrated.believed,
+            believed=_believed(view, view.discounted(scores)) if has_rules else unrated.believed,
         )
 
 
@@ -105,11 +111,13 @@ def _is_poor(ratings: Ratings, scores: Scores, suspect: Flags) -> Flags:
     return is_poor
 
 
-def _believed(view: View, suspect: Flags) -> pl.DataFrame:
-    ratings = view.ratings
-    aspects = np.full(len(ratings), -1) if view.aspects is None else view.aspects
-    columns = view.services[ratings.service], ratings.day, ratings.score, aspects
-    return pl.DataFrame([column[~suspect] for column in columns], _BELIEVED, orient="col")
+def _believed(view: View, discounted: Flags) -> pl.DataFrame:
+    ratings = view.given
+    rater = view.repeats.place if view.repeats else np.arange(len(ratings))
+    aspects = view.given_aspects if view.repeats else view.aspects
+    aspects = np.full(len(ratings), -1) if aspects is None else aspects
+    columns = view.services[ratings.service], rater, ratings.day, ratings.score, aspects
+    return pl.DataFrame([column[~discounted] for column in columns], _BELIEVED, orient="col")
 
 
 def _suspect_aspects(view: View, suspect: Flags) -> tuple[Ints, Ints]:
@@ -117,9 +125,9 @@ def _suspect_aspects(view: View, suspect: Flags) -> tuple[Ints, Ints]:
         return _NONE, _NONE
     slots = view.ratings.service[suspect]
     numbers = view.aspects[suspect]
-    if view.replaced_aspects:
-        slots = np.append(slots, view.replaced_aspects[0])
-        numbers = np.append(numbers, view.replaced_aspects[1])
+    if view.repeats and view.given_aspects is not None:
+        slots = np.append(slots, np.delete(view.given.service, view.repeats.latest))
+        numbers = np.append(numbers, np.delete(view.given_aspects, view.repeats.latest))
     return view.services[slots[numbers > 0]], numbers[numbers > 0]
 
 

@@ -31,7 +31,7 @@ def copy_ratings(ledger: Ledger, services: Flags, for_training: bool = False) ->
             return np.array(table[name], copy=not ledger.is_final)
         return table[name][rows]
 
-    user = copy("user_id")
+    user = named_user = copy("user_id")
     named_service = copy("service_id")
     service = ledger.merges.target(named_service)
     rating_ids = copy("rating_id") if table.has("rating_id") else None
@@ -48,6 +48,10 @@ def copy_ratings(ledger: Ledger, services: Flags, for_training: bool = False) ->
         category_ids=ledger.category_ids.table(),
     )
     both_services = [service, named_service] if ledger.merges.into else [service]
+    ruling = ledger.moderation.of(user, both_services, rating_ids)
+    if user is not named_user:
+        on_guest = ledger.moderation.of(named_user, both_services, rating_ids)
+        ruling = np.where(on_guest != 0, on_guest, ruling)
     return Snapshot(
         scope=scope,
         user_ids=ledger.users.table(),
@@ -58,7 +62,7 @@ def copy_ratings(ledger: Ledger, services: Flags, for_training: bool = False) ->
         time=copy("time"),
         verified=(verified > 0) | ((verified < 0) & bought),
         bad_order=bad_order,
-        ruling=ledger.moderation.of(user, both_services, rating_ids),
+        ruling=ruling,
         profiled=profiled,
         aspects=copy("aspects") if profiled and table.has("aspects") else None,
         text=copy("text") if profiled and for_training and table.has("text") else None,
@@ -69,16 +73,25 @@ def copy_ratings(ledger: Ledger, services: Flags, for_training: bool = False) ->
 
 
 def _with_buyers(ledger: Ledger, users: Ints, services: Ints, order_ids: Ints) -> Ints:
-    """Put the buyer in place of each guest who rates a known order from the same service."""
+    """Make one rater of the guests who rate one order: its buyer if known, or else the first."""
     orders = ledger.tables[TRANSACTIONS]
     guests = np.flatnonzero(ledger.guests.flags[users] & (order_ids >= 0))
+    users = users.copy()
+    rated = pl.DataFrame({"order": order_ids[guests], "service": services[guests]})
+    is_shared = rated.is_duplicated()
+    sharing = guests[is_shared.to_numpy()]
+    first = pl.col("user").sort_by("name").first().over("order", "service")
+    named = rated.filter(is_shared).with_columns(
+        user=users[sharing], name=ledger.users.names(users[sharing])
+    )
+    users[sharing] = named.select(first).to_series().to_numpy()
+
     rows = orders.rows_of(order_ids[guests])
     is_known = rows >= 0
     is_known[is_known] = orders["retracted"][rows[is_known]] == 0
     guests = guests[is_known]
     rows = rows[is_known]
     matches = ledger.merges.target(orders["service_id"][rows]) == services[guests]
-    users = users.copy()
     users[guests[matches]] = orders["user_id"][rows[matches]]
     return users
 

@@ -47,8 +47,8 @@ class View:
     newest: Ints
     """The time of each service's newest rating."""
     repeats: Repeats | None = None
-    replaced_aspects: tuple[Ints, Ints] | None = None
-    """For each rating that a user's later one stands for: its service's slot, and its `aspects`."""
+    given_aspects: Ints | None = None
+    """Where there are `repeats`, the `aspects` of the given ratings."""
 
     @property
     def given(self) -> Ratings:
@@ -62,9 +62,6 @@ class View:
     def combined(self, repeats: Repeats) -> View:
         """Keep only the latest rating of each user and service."""
         rows = repeats.latest
-        replaced = None
-        if self.aspects is not None:
-            replaced = np.delete(self.ratings.service, rows), np.delete(self.aspects, rows)
         return replace(
             self,
             ratings=repeats.combined,
@@ -73,7 +70,7 @@ class View:
             aspects=None if self.aspects is None else self.aspects[rows],
             text=None if self.text is None else self.text[rows],
             repeats=repeats,
-            replaced_aspects=replaced,
+            given_aspects=self.aspects,
         )
 
     @property

@@ -48,6 +48,12 @@ def test_one_buyer_or_a_ring_cannot_cap_a_seller_by_ordering_often(accounts):
     assert top_with(orders(TOP, 160, "refunded", buyers=ring))["grade"] == 5
 
 
+@pytest.mark.parametrize("tries", [1, 2, 3])
+def test_buyers_who_try_again_count_no_less(tries):
+    buyers = [f"patient-{number}" for number in range(8)]
+    assert top_with(orders(TOP, 8 * tries, "failed", buyers=buyers))["grade"] == 2
+
+
 def test_nor_can_a_ring_that_orders_once_from_each_of_several_sellers():
     ring = [f"ring-{number}" for number in range(15)]
     targets = [f"seller-{number}" for number in range(8)]

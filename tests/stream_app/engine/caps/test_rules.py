@@ -81,6 +81,17 @@ def test_each_measure_equals_a_recount(seed, days):
     assert found == pytest.approx({name: np.mean(some) for name, some in values.items() if some})
 
 
+def test_a_rule_on_recent_stars_reads_no_older_rating_of_the_same_buyers():
+    ratings = [
+        rating(user, "s", score, rating_id=f"{user}-{ago}", time=TODAY - ago * DAY, verified=True)
+        for user in range(6)
+        for score, ago in ((1, 700), (5, 1), (4, 0))
+    ]
+    rules = [rule("recent", "stars", below=6, days=30), rule("ever", "stars", below=6)]
+    caps = explained(ledger_of(ratings, catalog=rules))["s"]["caps"]
+    assert [(cap["value"], cap["count"]) for cap in caps] == [(pytest.approx(10 / 3), 6), (4.5, 6)]
+
+
 def test_the_lowest_cap_is_named_and_none_raises_a_grade():
     rules = [rule("mild", "score", 4, above=0), rule("harsh", "stars", 3, below=6)]
     plain, ruled = explained(ledger_of(RATINGS)), explained(ledger_of(RATINGS, catalog=rules))
@@ -101,6 +112,13 @@ def test_a_preview_caps_nothing_and_lists_what_the_rule_then_does():
     assert does.services == would.services
 
 
+def test_a_rule_that_came_during_a_refresh_is_left_for_the_next():
+    ledger = ledger_of(RATINGS)
+    refresh = refresh_all(ledger)
+    ledger.apply(CATALOG, frame([rule()], CATALOG))
+    assert statuses(ledger, refresh, [1], {})[1].rules == []
+
+
 def test_a_rule_and_its_retraction_apply_without_a_refresh():
     ledger = ledger_of(RATINGS, SALES + deliveries(TOP, 9, 11))
     grader = Grader(ledger)
@@ -115,7 +133,11 @@ def test_a_rule_and_its_retraction_apply_without_a_refresh():
     ("given", "method", "problem"),
     [
         (rule(measure="late"), "consensus", "Did you mean 'metrics.late'?"),
-        (rule(measure="zzz"), "consensus", "No service has the measure 'zzz'. They have: amount"),
+        (
+            rule(measure="zzz"),
+            "consensus",
+            "No service has the measure 'zzz'. They have: cancelled_rate",
+        ),
         (rule(least=50), "consensus", "No service has 50 orders with metrics.late."),
         (rule(), "average", "only under the method consensus"),
     ],

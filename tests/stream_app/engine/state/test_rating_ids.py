@@ -78,6 +78,19 @@ def test_guests_who_name_one_order_are_its_one_buyer():
     assert (ours["ratings"], ours["score"]) == (40, theirs["score"])
 
 
+def test_they_are_one_rater_too_while_the_order_is_unknown():
+    guests = several(None, "new", [5] * 40, transaction_id="unknown", verified=True)
+    forty, one = (explained(ledger_of(RATED + some))["new"] for some in (guests, guests[-1:]))
+    assert (forty["score"], forty["provisional"]) == (one["score"], True)
+
+
+def test_a_guest_with_a_known_order_can_be_blocked_by_name():
+    [order] = orders("new", 1)
+    guest = rating(None, "new", 5, rating_id="g", transaction_id=order["transaction_id"])
+    block = {"type": "moderation", "user_id": "reputed:guest:g", "status": "blocked"}
+    assert explained(ledger_of([guest], [order], [block]))["new"]["discounted"] == 1
+
+
 def kept(ledger):
     return {
         layout: ledger.events_to_keep(layout, np.arange(len(table)))
