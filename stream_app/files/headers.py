@@ -108,9 +108,10 @@ def positions(names: Sequence[str], layout: Layout, options: FileOptions) -> dic
         if _plain(name) not in map(_plain, names):
             raise ReputedError(f"--rename names {name!r}, but the columns are {have}")
     found = candidates(names, layout, options)
+    measures = _measures(names, layout, options)
     missing = _missing(layout, found)
     # A column of users under an unusual name must not turn every rater into a guest.
-    has_unknown = len(names) > len(found) + len(_measures(names, layout, options))
+    has_unknown = len(names) > len(found) + len(measures)
     if has_unknown and {"rating_id", "score"} <= found.keys() and "user_id" not in found:
         missing = ["user_id", *missing]
     if missing:
@@ -125,7 +126,7 @@ def positions(names: Sequence[str], layout: Layout, options: FileOptions) -> dic
                 f"both {first!r} and {second!r} could be {name}. "
                 f"Choose with --rename {first}={name}"
             )
-    return {name: rivals[0] for name, rivals in found.items()} | _measures(names, layout, options)
+    return {name: rivals[0] for name, rivals in found.items()} | measures
 
 
 def _measures(names: Sequence[str], layout: Layout, options: FileOptions) -> dict[str, int]:

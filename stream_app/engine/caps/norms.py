@@ -1,6 +1,6 @@
 """Hold what a refresh finds of a whole category, by which single services are judged after it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Norm:
     ring_users: Ints
     services: Ints
     """Those that had orders, in order of their codes."""
-    usual: dict[int, Floats] = field(default_factory=dict)
+    usual: dict[int, Floats]
     """By number of days, the rate that each of them is compared with, and last any other's."""
 
     def usual_for(self, services: Ints) -> dict[int, Floats]:

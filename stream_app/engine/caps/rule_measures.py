@@ -100,8 +100,7 @@ class RuleMeasures:
 
     @cached_property
     def _metrics(self) -> pl.DataFrame:
-        objects = self.orders.get_column("metrics", default=pl.Series(dtype=pl.String))
-        return _entries_of(self.orders, "metrics.", objects)
+        return _entries_of(self.orders, "metrics.", self.orders["metrics"])
 
     @cached_property
     def _aspects(self) -> pl.DataFrame:

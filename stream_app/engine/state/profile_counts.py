@@ -68,12 +68,12 @@ def entries(prefix: str, objects: pl.Series) -> pl.DataFrame:
         .drop_nulls()
         .with_columns(pl.col("entry").str.extract_groups(r"^(?<name>.*):(?<value>[^:]+)$"))
         .unnest("entry")
+        .cast({"value": pl.Float64})
     )
     names = {name: prefix + json.loads(name) for name in parts["name"].unique()}
     parts = parts.with_columns(
         measure=parts["name"].replace_strict(names, return_dtype=pl.Enum(list(names.values()))),
-        value=parts["value"].cast(pl.Float64),
-        total=_fixed(parts["value"].cast(pl.Float64).to_numpy()),
+        total=_fixed(parts["value"].to_numpy()),
     )
     return rows.with_row_index("row").join(parts, on="object")["row", "measure", "value", "total"]
 

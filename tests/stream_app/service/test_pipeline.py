@@ -223,12 +223,14 @@ def profiled(stepped):
         stepped.produce(events, kind)
     worker = stepped.start_worker(top=0, retrain=1)
     worker.work()
-    assert "profile" in sources(stepped)
+    assert sources(stepped, lowest_tier=3) == {"profile"}
     return worker
 
 
-def sources(stepped):
-    return {record["source"] for record in stepped.grades().values()}
+def sources(stepped, lowest_tier=1):
+    """No profile lifts a service below tier 3, so its source may stay `consensus`."""
+    tiers = {service: why["tier"] for service, why in stepped.hash("explanations").items()}
+    return {row["source"] for name, row in stepped.grades().items() if tiers[name] >= lowest_tier}
 
 
 def test_a_retraining_that_loses_its_process_costs_no_grades(stepped, profiled):
@@ -237,7 +239,7 @@ def test_a_retraining_that_loses_its_process_costs_no_grades(stepped, profiled):
     profiled.work(seconds=1)
     assert profiled.pipeline.failures.problems() == ["category default: retrain: died"]
     assert '"ratings":1801' in stepped.redis.hget(stepped.names.key("default", "meta"), "summary")
-    assert "profile" in sources(stepped)
+    assert sources(stepped, lowest_tier=3) == {"profile"}
     profiled.work(seconds=2)
     assert profiled.pipeline.failures.problems() == []
 
@@ -247,9 +249,9 @@ def test_a_claim_tries_its_retraining_again_before_it_does_without(stepped, prof
     successor.executor.faults = [None, DIED]
     successor.work(seconds=1)
     assert successor.pipeline.failures.problems() == ["category default: refresh: died"]
-    assert "profile" in sources(stepped)
+    assert sources(stepped, lowest_tier=3) == {"profile"}
     successor.executor.faults = [None, DIED]
     successor.work(seconds=1)
     assert sources(stepped) == {"consensus"}
     successor.work()
-    assert "profile" in sources(stepped)
+    assert sources(stepped, lowest_tier=3) == {"profile"}
