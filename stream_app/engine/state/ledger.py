@@ -7,11 +7,12 @@ from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, LAYOUTS, RATINGS, 
 from stream_app.engine.catalog.descriptions import Descriptions
 from stream_app.engine.catalog.labels import Labels
 from stream_app.engine.catalog.merges import Merges
-from stream_app.engine.catalog.moderation import Moderation, ModerationChanges
-from stream_app.engine.catalog.parser import Entry, parse
+from stream_app.engine.catalog.moderation import Moderation
+from stream_app.engine.catalog.parser import parse
 from stream_app.engine.catalog.rules import Rules
+from stream_app.engine.state.catalog_effects import follow_catalog
 from stream_app.engine.state.coassociation import CoAssociation
-from stream_app.engine.state.dirty import CHANGED, RULING_TOUCHES, URGENT, Dirty
+from stream_app.engine.state.dirty import CHANGED, URGENT, Dirty
 from stream_app.engine.state.erasures import Erasure, Erasures, users_named, with_hashes
 from stream_app.engine.state.guests import Guests, with_guests, without_guests
 from stream_app.engine.state.profile_counts import ProfileCounts
@@ -55,7 +56,7 @@ class Ledger:
             "key": self._keys,
         }
         self.tables = {
-            layout: LatestTable(layout, self.category_ids, ids, self._count)
+            layout: LatestTable(layout, self.category_ids, ids, self.count)
             for layout in LAYOUTS.values()
         }
         self.dirty = Dirty(self.category_ids, self.services, self.users)
@@ -72,8 +73,8 @@ class Ledger:
         self.rules = Rules()
         self.erasures = Erasures(self.users)
         self._catalog_rows = Columns(user=(np.int32, -1))
-        # The spellings of blocked users, whose transactions are left out of the profile counts.
-        self._uncounted: set[int] = set()
+        self.uncounted: set[int] = set()
+        """The spellings of blocked users, whose transactions are left out of the profile counts."""
         # Code 0 is taken, so that it never counts as a category of its own.
         self.intern_categories(pl.Series([EVERY_CATEGORY]))
 
@@ -143,7 +144,7 @@ class Ledger:
             self.category_names += self.category_ids.names(new).to_list()
         return codes
 
-    def _count(self, table: LatestTable, rows: Ints, sign: int) -> None:
+    def count(self, table: LatestTable, rows: Ints, sign: int) -> None:
         """Take the rows out of every running count, or put them in."""
         if table.layout is CATALOG:
             return
@@ -154,7 +155,7 @@ class Ledger:
         self.totals.note_times(services, table["time"][standing])
         if table.layout is TRANSACTIONS:
             self._count_transactions(standing, services, sign)
-            self._profile(self.services.category[services])
+            self.mark_profiled(self.services.category[services])
             return
         self.totals.count_ratings(services, sign)
         self.profile_counts.count_ratings(table, standing, services, sign)
@@ -163,13 +164,13 @@ class Ledger:
         if table.has("text"):
             reviewed = self.services.category[services[table["text"][standing] > 0]]
             self.totals.count_texts(reviewed, sign)
-            self._profile(reviewed)
+            self.mark_profiled(reviewed)
 
     def _count_transactions(self, rows: Ints, services: Ints, sign: int) -> None:
         table = self.tables[TRANSACTIONS]
-        if self._uncounted:
+        if self.uncounted:
             users = self.users.spelling(table["user_id"][rows])
-            counts = ~np.isin(users, list(self._uncounted))
+            counts = ~np.isin(users, list(self.uncounted))
             rows = rows[counts]
             services = services[counts]
         self.profile_counts.count_transactions(table, rows, services, sign)
@@ -181,7 +182,7 @@ class Ledger:
         scales = [self.settings.scale_of(self.category_names[code]) for code in codes]
         return np.array(scales, np.float64).reshape(-1, 2)[positions]
 
-    def _profile(self, categories: Ints) -> None:
+    def mark_profiled(self, categories: Ints) -> None:
         first_time = categories[~self.totals.profiled[categories]]
         self.totals.profiled[first_time] = True
         self.dirty.request_training(first_time)
@@ -193,84 +194,7 @@ class Ledger:
         self.coassociation.add_services(self.services.category)
         self._catalog_rows.grow_to(len(self.tables[CATALOG]))
         self._catalog_rows["user"][rows] = [entry.user for entry in entries]
-
-        labelled = np.array(self.labels.apply(entries), np.int32)
-        self._profile(labelled)
-        self.dirty.request_training(labelled)
-        self.dirty.change(labelled)
-
-        described = self.descriptions.apply(entries)
-        self.dirty.change(np.array(described.categories, np.int32))
-        self.dirty.mark_users(np.array(described.users, np.int32), URGENT)
-        self.dirty.mark_descriptions(described.services)
-        self.dirty.mark_attributes(described.attributes)
-
-        if merges := [entry for entry in entries if entry.type == "merge_service"]:
-            self._merge(merges)
-        if rules := self.rules.apply(entries):
-            self._follow_rules(rules)
-        self._follow_rulings(self.moderation.apply(entries))
-
-    def _merge(self, entries: list[Entry]) -> None:
-        self.votes.allow_repeats()
-        old = self.merges
-        new = old.after(entries)
-        moved = old.differences(new)
-        moving = [
-            (table, np.flatnonzero(np.isin(table["service_id"], moved)))
-            for table in (self.tables[RATINGS], self.tables[TRANSACTIONS])
-        ]
-        for sign, merges in ((-1, old), (1, new)):
-            self.merges = merges
-            self._rescore_now(moved)
-            for table, rows in moving:
-                self._count(table, rows, sign)
-        self._show_anew([*moved.tolist(), *(entry.service for entry in entries)])
-
-    def _follow_rules(self, entries: list[Entry]) -> None:
-        def categories_of(some: list[Entry]) -> Ints:
-            codes = np.unique([entry.category for entry in some])
-            return np.array(self.categories, np.int64) if 0 in codes else codes.astype(np.int64)
-
-        # A refresh lists who breaks each rule, but grades need not wait for that.
-        self.dirty.request_refresh(categories_of(entries))
-        in_force = categories_of([entry for entry in entries if "preview" not in entry.fields])
-        self._rescore_now(np.flatnonzero(np.isin(self.services.category, in_force)))
-
-    def _rescore_now(self, services: Ints) -> None:
-        self.dirty.touch(self.merges.target(services), RULING_TOUCHES)
-
-    def _show_anew(self, services: list[int]) -> None:
-        """These services have been hidden, or are shown again."""
-        self.dirty.mark_descriptions(services)
-        self.dirty.outdate(self.services.category[services])
-        # Their raters' lists may give these services as a reason.
-        ratings = self.tables[RATINGS]
-        codes = np.arange(len(self.services))
-        is_changed = np.isin(codes, services) | np.isin(self.merges.target(codes), services)
-        rows = ratings.standing_rows("service_id", is_changed, len(ratings))
-        self.dirty.mark_users(ratings["user_id"][rows], URGENT)
-
-    def _follow_rulings(self, changes: ModerationChanges) -> None:
-        ratings = self.tables[RATINGS]
-        if changes.hidden:
-            self._show_anew(changes.hidden)
-        self._rescore_now(np.array(changes.services, np.int32))
-        if changes.ratings:
-            rows = ratings.rows_of(np.array(changes.ratings, np.int32))
-            rated = ratings["service_id"][rows[rows >= 0]]
-            self._rescore_now(rated[rated >= 0])
-        if changes.spellings:
-            self._rescore_now(ratings["service_id"][self._rows_by(RATINGS, changes.spellings)])
-            deals = self._rows_by(TRANSACTIONS, changes.spellings)
-            self._count(self.tables[TRANSACTIONS], deals, -1)
-            self._uncounted = self.moderation.blocked_users
-            self._count(self.tables[TRANSACTIONS], deals, 1)
-
-    def _rows_by(self, layout: Layout, spellings: list[int]) -> Ints:
-        users = self.tables[layout]["user_id"]
-        rows = np.flatnonzero(users >= 0)
-        return rows[np.isin(self.users.spelling(users[rows]), spellings)]
+        follow_catalog(self, entries)
 
     def _supersede(self, layout: Layout, events: pl.DataFrame, categories: Ints) -> None:
         """An erased user's event replaces older ones with its id, as if it had come in time."""
