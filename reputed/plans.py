@@ -123,3 +123,11 @@ def alerts(count: int, category: str | None = None) -> Plan[list[Alert]]:
 def pipeline() -> Plan[Pipeline]:
     (entries,) = yield [Read("HVALS", "workers", (), NO_CATEGORY)]
     return Pipeline.of(entries)
+
+
+def categories_having(service: str, parts: list[str]) -> Plan[list[str]]:
+    """Find where any of these hashes has the service. It needs no script, and no index."""
+    (names,) = yield [Read("SMEMBERS", "categories", (), NO_CATEGORY)]
+    reads = [Read("HEXISTS", part, [service], name) for name in names for part in parts]
+    found = yield reads
+    return sorted({str(read.category) for read, has in zip(reads, found, strict=True) if has})

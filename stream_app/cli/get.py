@@ -5,6 +5,8 @@ from argparse import Namespace
 from reputed.errors import NotFoundError, ReputedError
 from reputed.events import DEFAULT_CATEGORY
 from reputed.lookup import Lookup
+from reputed.plans import categories_having
+from reputed.reads import NO_CATEGORY
 from stream_app.api import browsing
 from stream_app.cli.report import Report, only_category, show_overall
 from stream_app.redis_client import open_lookup
@@ -47,8 +49,7 @@ def look_up(service: str, category: str | None, settings: Settings) -> tuple[Rep
 
 
 def _category_of(service: str, lookup: Lookup) -> str:
-    overall = lookup.overall([service])[service]
-    categories = list(overall.categories) if overall else []
+    categories = lookup.run(NO_CATEGORY, categories_having(service, ["grades"]))
     if DEFAULT_CATEGORY in categories or (not categories and lookup.merged_into(service)):
         return DEFAULT_CATEGORY
     return only_category(service, categories)

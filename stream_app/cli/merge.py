@@ -9,7 +9,8 @@ from reputed.errors import ReputedError, describe
 from reputed.events import MergeService
 from reputed.lookup import Lookup
 from reputed.merges import refuse_cycles
-from reputed.reads import NO_CATEGORY, Plan, Read
+from reputed.plans import categories_having
+from reputed.reads import NO_CATEGORY
 from stream_app.producing import open_producer
 from stream_app.redis_client import open_lookup
 from stream_app.settings import Settings
@@ -31,14 +32,7 @@ def run(arguments: Namespace, settings: Settings) -> None:
 
 def _categories(lookup: Lookup, arguments: Namespace) -> list[str]:
     parts = ["merges"] if arguments.undo else ["merges", "grades"]
-    if categories := lookup.run(NO_CATEGORY, _having(arguments.service, parts)):
+    if categories := lookup.run(NO_CATEGORY, categories_having(arguments.service, parts)):
         return categories
     state = "merged" if arguments.undo else "graded"
     raise ReputedError(f"{arguments.service!r} is {state} in no category. Set --category.")
-
-
-def _having(service: str, parts: list[str]) -> Plan[list[str]]:
-    (categories,) = yield [Read("SMEMBERS", "categories", (), NO_CATEGORY)]
-    reads = [Read("HEXISTS", part, [service], name) for name in categories for part in parts]
-    found = yield reads
-    return sorted({str(read.category) for read, has in zip(reads, found, strict=True) if has})

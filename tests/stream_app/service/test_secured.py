@@ -120,6 +120,18 @@ def test_redis_behind_sentinel_fails_over(deployment, tmp_path):
         send_and_check(settings, 2)
 
 
+def test_get_needs_only_the_right_to_read_redis(deployment, tmp_path, cli):
+    port = free_port()
+    reader = "--user", "reader", "on", f">{SECRET}", "~*", "+@read", "+@connection"
+    with running(redis_server(tmp_path / "redis", port, *reader)):
+        url = SecretStr(f"redis://{LOOPBACK}:{port}")
+        deployment.start_worker(redis=url)
+        send_and_check(deployment.settings.model_copy(update={"redis": url}), 1)
+        deployment.produce([rating(1, "only", 3, category="a")])
+        flags = *deployment.flags, "--redis", f"redis://reader:{SECRET}@{LOOPBACK}:{port}"
+        eventually(lambda: cli("get", "only", *flags)[0], 0)
+
+
 def test_redis_cluster(deployment, tmp_path, cli):
     ports = {free_port(): free_port() for _ in range(3)}
     nodes = [
