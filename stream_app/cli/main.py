@@ -14,6 +14,7 @@ from typing import NoReturn
 from reputed.errors import ReputedError
 from stream_app.cli.arguments import SETTINGS, parser_of_commands
 from stream_app.settings import load_settings
+lazy from stream_app.processes.memory import use_one_heap
 
 # Imports and batches make many objects, with few cycles among them.
 _GC_THRESHOLD = 200_000
@@ -37,6 +38,9 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     try:
         flags = {name: value for name, value in vars(arguments).items() if name in SETTINGS}
         settings = load_settings(**flags)
+        if arguments.command == "worker":
+            # Importing it starts threads.
+            use_one_heap()
         module = f"stream_app.cli.{arguments.command.replace('-', '_')}"
         importlib.import_module(module).run(arguments, settings)
         sys.stdout.flush()
