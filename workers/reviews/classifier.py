@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from workers.arrays import Floats, Ints
 from workers.method_names import TextMethod
+from workers.reviews.balanced import fit_default
 from workers.reviews.features import Embeddings, NGrams
 from workers.reviews.transfer import fit_transfer
 
@@ -27,7 +28,8 @@ class ReviewClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     method : "default" or "tl-svm"
         `tl-svm` is the paper's transfer SVM on word TF-IDF. `default` adds word pairs and character
-        n-grams, drops a source that does not fit, and self-trains only on its surest guesses.
+        n-grams, drops a source that does not fit, and aims at balanced accuracy: a rare class
+        counts as much as a common one.
     embeddings : str or None
         A sentence-transformers model to use in place of n-grams, such as "intfloat/e5-small-v2".
 
@@ -75,10 +77,11 @@ class ReviewClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.features_ = Embeddings(self.embeddings) if self.embeddings else NGrams(rich=not paper)
         rows = self.features_.fit_transform(own + source)
         count = len(own)
-        fits = [
-            fit_transfer(rows[:count], p[:count], rows[count:], p[count:], paper)
-            for p in problems.T
-        ]
+        fit_one = fit_transfer if paper else fit_default
+        fits = []
+        for problem in problems.T:
+            lent = count + np.flatnonzero(problem[count:] >= 0)
+            fits.append(fit_one(rows[:count], problem[:count], rows[lent], problem[lent]))
         self.models_ = [fit.model for fit in fits]
         self.used_source_ = np.array([fit.used_source for fit in fits])
         self.n_iter_ = max(fit.rounds for fit in fits)

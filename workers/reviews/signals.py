@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
+from scipy.special import expit
 
 from workers.arrays import Flags, Floats, Ints, spread
 from workers.reviews.classifier import ReviewClassifier
@@ -22,8 +23,18 @@ _LEAST_TEXTS = 4
 _MOST_EXAMPLES = 4_000
 _MOST_UNLABELLED = 1_000
 _MOST_LENT = 1_000
-# How far on the wrong side of the SVM's border a text must be to contradict its stars.
-_CONTRADICTION_MARGIN = 0.3
+# The log odds against its stars from which a text contradicts them.
+_CONTRADICTION_MARGIN = 1.5
+# The paper's SVM is not calibrated. This is about what its margin of 1 is worth.
+_PAPER_LOG_ODDS = 5.0
+_USUAL_TOPIC_SHARE = 0.1
+# A topic is rare if a first classifier finds it in at most this share of the reviews.
+_RARE_UP_TO = 0.3
+# It is unclear if that classifier expects more than this many errors for each review that it finds.
+_UNCLEAR_FROM = 0.1
+# Such a topic takes this many reviews for each of its examples as further examples of no.
+_OTHERS_PER_EXAMPLE = 10
+_MOST_OTHERS = 200
 
 
 @dataclass(frozen=True)
@@ -49,7 +60,7 @@ class Signals:
     """Signals hold what the classifiers found in a category's reviews, label by label."""
 
     margins: dict[str, Floats] = field(default_factory=dict)
-    """Each label's margin for each review. Above 0 means yes."""
+    """Each label's log odds for each review. Above 0 means yes."""
     borrowed: list[str] = field(default_factory=list)
     """The labels that were learned with another category's examples."""
     established: Source = field(default_factory=dict)
@@ -75,48 +86,112 @@ def read_reviews(
     make: Callable[[], ReviewClassifier],
 ) -> Signals:
     """Label the reviews. `unit` is their scores from 0 to 1, and `topics` labels example texts."""
-    signals = Signals()
-    reviews = np.array(texts, object)
-    if len(reviews) < _LEAST_TEXTS:
-        return signals
-    pool = reviews[spread(np.arange(len(reviews)), _MOST_UNLABELLED)].tolist()
-
-    def note_if_established(label: str, given: Ints, answers: Ints, least: int) -> None:
-        if np.bincount(answers, minlength=2).min() >= least:
-            signals.established[label] = Examples.of(given, answers)
-
-    def fit(label: str, given: Ints, answers: Ints) -> ReviewClassifier | None:
-        lenders = [] if label in signals.established or not len(given) else sources()
-        for lent in (source[label] for source in lenders if label in source):
-            unlabelled = [-1] * len(pool)
-            model = make().fit([*given, *pool], [*answers, *unlabelled], lent.texts, lent.answers)
-            if model.used_source_.all():
-                signals.borrowed = sorted({*signals.borrowed, label})
-                return model
-        return make().fit(given, answers) if len(np.unique(answers)) == 2 else None
-
-    stars = sentiment_of(unit)
-    note_if_established(NEGATIVE, reviews[stars >= 0], stars[stars >= 0], _ESTABLISHED_SENTIMENT)
-    # Each half is read by a model of the other, since a model repeats the stars it was shown.
-    half = np.argsort(np.argsort(stars, kind="stable")) % 2
-    taught = [spread(np.flatnonzero((half != h) & (stars >= 0)), _MOST_EXAMPLES) for h in (0, 1)]
-    models = [fit(NEGATIVE, reviews[rows], stars[rows]) for rows in taught]
-    if models[0] and models[1]:
-        signals.margins[NEGATIVE] = np.empty(len(reviews))
-        for h, model in enumerate((models[0], models[1])):
-            signals.margins[NEGATIVE][half == h] = model.decision_function(reviews[half == h])
-
+    reader = _Reader(np.array(texts, object), sources, make)
+    if len(texts) < _LEAST_TEXTS:
+        return reader.signals
+    reader.read_sentiment(sentiment_of(unit))
     examples = np.array(sorted(topics), object)[spread(np.arange(len(topics)), _MOST_EXAMPLES)]
     counts = Counter(sorted(label for text in examples for label in set(topics[text]) - {NEGATIVE}))
-    for label, count in counts.most_common(MOST_TOPICS):
-        given = examples
+    for label, _ in counts.most_common(MOST_TOPICS):
         answers = np.array([label in topics[text] for text in examples], np.int64)
-        if count == len(examples):
+        reader.read_topic(label, examples, answers)
+    return reader.signals
+
+
+@dataclass
+class _Reader:
+    """This fits a classifier for one label at a time, and collects what it finds."""
+
+    reviews: Ints
+    sources: Callable[[], list[Source]]
+    make: Callable[[], ReviewClassifier]
+    signals: Signals = field(default_factory=Signals)
+
+    def read_sentiment(self, stars: Ints) -> None:
+        is_clear = stars >= 0
+        self._note(NEGATIVE, self.reviews[is_clear], stars[is_clear], _ESTABLISHED_SENTIMENT)
+
+        def learn_from(half: Flags) -> ReviewClassifier | None:
+            rows = spread(np.flatnonzero(half & is_clear), _MOST_EXAMPLES)
+            return self._fit(NEGATIVE, self.reviews[rows], stars[rows])
+
+        share = (np.sum(stars == 1) + 1) / (is_clear.sum() + 2)
+        self._read_by_halves(NEGATIVE, np.argsort(stars, kind="stable"), learn_from, share)
+
+    def read_topic(self, label: str, given: Ints, answers: Ints) -> None:
+        count = int(answers.sum())
+        if answers.all():
             # Only examples of it were given. Most reviews are about something else.
-            others = reviews[spread(np.arange(len(reviews)), 2 * count)]
-            given = np.append(given, others)
-            answers = np.append(answers, [0] * len(others))
-        note_if_established(label, given, answers, _ESTABLISHED_TOPIC)
-        if topic := fit(label, given, answers):
-            signals.margins[label] = topic.decision_function(reviews)
-    return signals
+            given, answers = _with_others(given, answers, self.reviews, 2 * count)
+        self._note(label, given, answers, _ESTABLISHED_TOPIC)
+        model = self._fit(label, given, answers)
+        if not model:
+            return
+        margins = _margins(model, self.reviews, _USUAL_TOPIC_SHARE)
+        self.signals.margins[label] = margins
+        wanted = min(_OTHERS_PER_EXAMPLE * count, _MOST_OTHERS) - int(np.sum(answers == 0))
+        is_own_default = model.method == "default" and not model.used_source_.any()
+        if wanted <= 0 or not is_own_default or not _is_rare_and_unclear(margins):
+            return
+
+        # A few examples of no miss most of what else is said, which would be taken for the topic.
+        def learn_from(half: Flags) -> ReviewClassifier:
+            return self.make().fit(*_with_others(given, answers, self.reviews[half], wanted))
+
+        self._read_by_halves(label, np.arange(len(margins)), learn_from, _USUAL_TOPIC_SHARE)
+        # Alone, the second opinion could mistake the examples' style of writing for the topic.
+        self.signals.margins[label] = (self.signals.margins[label] + margins) / 2
+
+    def _read_by_halves(
+        self,
+        label: str,
+        order: Ints,
+        learn_from: Callable[[Flags], ReviewClassifier | None],
+        share: float,
+    ) -> None:
+        """Read each half with a model of the other, since a model repeats what it was shown."""
+        is_odd = np.argsort(order) % 2 == 1
+        margins = np.empty(len(order))
+        for half in (~is_odd, is_odd):
+            model = learn_from(~half)
+            if not model:
+                return
+            margins[half] = _margins(model, self.reviews[half], share)
+        self.signals.margins[label] = margins
+
+    def _note(self, label: str, given: Ints, answers: Ints, least: int) -> None:
+        if np.bincount(answers, minlength=2).min() >= least:
+            self.signals.established[label] = Examples.of(given, answers)
+
+    def _fit(self, label: str, given: Ints, answers: Ints) -> ReviewClassifier | None:
+        lenders = [] if label in self.signals.established or not len(given) else self.sources()
+        pool = spread(self.reviews, _MOST_UNLABELLED)
+        for lent in (source[label] for source in lenders if label in source):
+            known = [*answers, *[-1] * len(pool)]
+            model = self.make().fit([*given, *pool], known, lent.texts, lent.answers)
+            if model.used_source_.all():
+                self.signals.borrowed = sorted({*self.signals.borrowed, label})
+                return model
+        return self.make().fit(given, answers) if len(np.unique(answers)) == 2 else None
+
+
+def _is_rare_and_unclear(log_odds: Floats) -> bool:
+    expected_errors = expit(-np.abs(log_odds)).sum()
+    found = np.sum(log_odds > 0)
+    return bool(found <= _RARE_UP_TO * len(log_odds) and expected_errors > _UNCLEAR_FROM * found)
+
+
+def _with_others(given: Ints, answers: Ints, reviews: Ints, most: int) -> tuple[Ints, Ints]:
+    """Add some of the reviews as examples of no."""
+    others = spread(reviews, most)
+    return np.append(given, others), np.append(answers, np.zeros(len(others), np.int64))
+
+
+def _margins(model: ReviewClassifier, texts: Ints, share: float) -> Floats:
+    """Return the log odds for a label that `share` of the texts have."""
+    margins = model.decision_function(texts)
+    if model.method != "default":
+        return _PAPER_LOG_ODDS * margins
+    # Its own border suits classes of equal size, and would make a rare label look common.
+    log_odds: Floats = margins + np.log(share / (1 - share))
+    return log_odds

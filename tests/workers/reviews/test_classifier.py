@@ -3,27 +3,46 @@ import pytest
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from benchmarks.reviews import accuracy
+from benchmarks import datasets
+from benchmarks.reviews import Pooling, balanced_accuracy, topic
 from workers.reviews import ReviewClassifier
 from workers.reviews.classifier import METHODS
 from workers.reviews.features import NGrams
 
 
-def test_twenty_labels_and_another_domain_are_enough(data):
-    assert accuracy(ReviewClassifier(), seeds=2) >= 74.5
+def accuracy(model, seeds=1, labels=20, **case):
+    return balanced_accuracy(model, datasets.sentences(), labels=labels, seeds=seeds, **case)
 
 
-def test_it_holds_when_nine_in_ten_are_positive(data):
-    assert accuracy(ReviewClassifier(), positive=0.9, seeds=2) >= 74.5
+@pytest.mark.parametrize("positive", [0.5, 0.9])
+def test_twenty_labels_and_another_domain_beat_pooling(data, positive):
+    pooled = accuracy(Pooling(), positive=positive)
+    assert accuracy(ReviewClassifier(), positive=positive) >= max(74.5, pooled + 2)
 
 
 def test_a_source_of_noise_costs_little(data):
-    alone = accuracy(ReviewClassifier(), "none", seeds=2)
-    assert accuracy(ReviewClassifier(), "shuffled", seeds=2) >= alone - 3
+    alone = accuracy(ReviewClassifier(), source="none")
+    assert accuracy(ReviewClassifier(), source="shuffled") >= alone - 3
 
 
 def test_the_papers_method_learns_from_the_source(data):
-    assert accuracy(ReviewClassifier("tl-svm"), seeds=1) >= 65
+    assert accuracy(ReviewClassifier("tl-svm")) >= 65
+
+
+def test_thirty_examples_teach_a_topic_and_its_share_is_near_the_truth(data):
+    found = topic(seeds=5)
+    assert found["balanced accuracy"] >= 75
+    assert abs(found["share shown"] - found["true share"]) <= 5
+
+
+def test_a_source_is_judged_by_its_order_and_not_by_its_border():
+    source = [f"{word} {n}" for n in range(20) for word in ("superb room", "dirty book")]
+    # Every target text has the word that the source knows only from complaints.
+    texts = [f"{word} book book book {n}" for n in range(30) for word in ("superb", "dirty")]
+    y = np.array([1, 0] * 30)
+    known = np.where((y == 1) | (np.arange(60) < 6), y, -1)
+    assert ReviewClassifier().fit(texts, known, source, [1, 0] * 20).used_source_.all()
+    assert not ReviewClassifier().fit(texts, y, source, [0, 1] * 20).used_source_.any()
 
 
 def test_hashed_n_grams_equal_scikit_learns():
