@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         flags = {name: value for name, value in vars(arguments).items() if name in SETTINGS}
         settings = load_settings(**flags)
         if arguments.command == "worker":
-            # Importing it starts threads.
+            # This comes first, since importing the worker starts threads.
             use_one_heap()
         module = f"stream_app.cli.{arguments.command.replace('-', '_')}"
         importlib.import_module(module).run(arguments, settings)

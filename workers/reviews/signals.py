@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from workers.arrays import Flags, Floats, Ints, spread
 from workers.reviews.classifier import ReviewClassifier
@@ -27,7 +27,12 @@ _MOST_LENT = 1_000
 _CONTRADICTION_MARGIN = 1.5
 # The paper's SVM is not calibrated. This is about what its margin of 1 is worth.
 _PAPER_LOG_ODDS = 5.0
-_USUAL_TOPIC_SHARE = 0.1
+# A topic's share is estimated from the reviews, but such estimates are too low for rare topics.
+_LEAST_TOPIC_SHARE = 0.1
+_LEAST_FOR_SHARE = 8
+_SHARE_ROUNDS = 20
+# However common a label is, a text that says nothing about it does not count towards it.
+_MOST_SHARE = 0.45
 # A topic is rare if a first classifier finds it in at most this share of the reviews.
 _RARE_UP_TO = 0.3
 # It is unclear if that classifier expects more than this many errors for each review that it finds.
@@ -61,6 +66,8 @@ class Signals:
 
     margins: dict[str, Floats] = field(default_factory=dict)
     """Each label's log odds for each review. Above 0 means yes."""
+    negative_prior: float = 0.0
+    """The part of each margin for `negative` that only says how rare such reviews are."""
     borrowed: list[str] = field(default_factory=list)
     """The labels that were learned with another category's examples."""
     established: Source = field(default_factory=dict)
@@ -69,7 +76,9 @@ class Signals:
     def contradictions(self, unit: Floats) -> Flags:
         margin = self.margins.get(NEGATIVE, np.zeros(len(unit)))
         stars = sentiment_of(unit)
-        wrong: Flags = (stars >= 0) & ((1 - 2 * stars) * margin > _CONTRADICTION_MARGIN)
+        # That complaints are rare must not make one look like praise.
+        against = np.where(stars == 1, self.negative_prior - margin, margin)
+        wrong: Flags = (stars >= 0) & (against > _CONTRADICTION_MARGIN)
         return wrong
 
 
@@ -113,10 +122,14 @@ class _Reader:
 
         def learn_from(half: Flags) -> ReviewClassifier | None:
             rows = spread(np.flatnonzero(half & is_clear), _MOST_EXAMPLES)
-            return self._fit(NEGATIVE, self.reviews[rows], stars[rows])
+            pool = spread(self.reviews, _MOST_UNLABELLED)
+            return self._fit(NEGATIVE, self.reviews[rows], stars[rows], pool)
 
-        share = (np.sum(stars == 1) + 1) / (is_clear.sum() + 2)
-        self._read_by_halves(NEGATIVE, np.argsort(stars, kind="stable"), learn_from, share)
+        evidence = self._read_by_halves(np.argsort(stars, kind="stable"), learn_from)
+        if evidence is not None:
+            prior = self._prior((np.sum(stars == 1) + 1) / (is_clear.sum() + 2))
+            self.signals.negative_prior = prior
+            self.signals.margins[NEGATIVE] = evidence + prior
 
     def read_topic(self, label: str, given: Ints, answers: Ints) -> None:
         count = int(answers.sum())
@@ -124,48 +137,51 @@ class _Reader:
             # Only examples of it were given. Most reviews are about something else.
             given, answers = _with_others(given, answers, self.reviews, 2 * count)
         self._note(label, given, answers, _ESTABLISHED_TOPIC)
-        model = self._fit(label, given, answers)
+        # Examples are picked, so they say nothing of the balance that self-training would need.
+        model = self._fit(label, given, answers, pool=given[:0])
         if not model:
             return
-        margins = _margins(model, self.reviews, _USUAL_TOPIC_SHARE)
-        self.signals.margins[label] = margins
+        evidence = _evidence(model, self.reviews)
         wanted = min(_OTHERS_PER_EXAMPLE * count, _MOST_OTHERS) - int(np.sum(answers == 0))
-        is_own_default = model.method == "default" and not model.used_source_.any()
-        if wanted <= 0 or not is_own_default or not _is_rare_and_unclear(margins):
-            return
 
         # A few examples of no miss most of what else is said, which would be taken for the topic.
         def learn_from(half: Flags) -> ReviewClassifier:
             return self.make().fit(*_with_others(given, answers, self.reviews[half], wanted))
 
-        self._read_by_halves(label, np.arange(len(margins)), learn_from, _USUAL_TOPIC_SHARE)
-        # Alone, the second opinion could mistake the examples' style of writing for the topic.
-        self.signals.margins[label] = (self.signals.margins[label] + margins) / 2
+        is_own_default = model.method == "default" and not model.used_source_.any()
+        if is_own_default and wanted > 0 and _is_rare_and_unclear(evidence):
+            second = self._read_by_halves(np.arange(len(evidence)), learn_from)
+            # Alone, the second opinion could mistake the examples' style of writing for the topic.
+            evidence = evidence if second is None else (evidence + second) / 2
+        # With few examples of either kind, the estimate would mostly be the classifier's errors.
+        has_enough = np.bincount(answers, minlength=2).min() >= _LEAST_FOR_SHARE
+        # The estimate is believed only halfway, since too high a share would wrong the sellers.
+        share = np.sqrt(max(_share(evidence) * has_enough, _LEAST_TOPIC_SHARE) * _LEAST_TOPIC_SHARE)
+        self.signals.margins[label] = evidence + self._prior(share)
 
     def _read_by_halves(
-        self,
-        label: str,
-        order: Ints,
-        learn_from: Callable[[Flags], ReviewClassifier | None],
-        share: float,
-    ) -> None:
+        self, order: Ints, learn_from: Callable[[Flags], ReviewClassifier | None]
+    ) -> Floats | None:
         """Read each half with a model of the other, since a model repeats what it was shown."""
         is_odd = np.argsort(order) % 2 == 1
-        margins = np.empty(len(order))
+        evidence = np.empty(len(order))
         for half in (~is_odd, is_odd):
             model = learn_from(~half)
             if not model:
-                return
-            margins[half] = _margins(model, self.reviews[half], share)
-        self.signals.margins[label] = margins
+                return None
+            evidence[half] = _evidence(model, self.reviews[half])
+        return evidence
+
+    def _prior(self, share: float) -> float:
+        """Only the default treats classes as equally common, and so needs to be told otherwise."""
+        return float(logit(min(share, _MOST_SHARE))) if self.make().method == "default" else 0.0
 
     def _note(self, label: str, given: Ints, answers: Ints, least: int) -> None:
         if np.bincount(answers, minlength=2).min() >= least:
             self.signals.established[label] = Examples.of(given, answers)
 
-    def _fit(self, label: str, given: Ints, answers: Ints) -> ReviewClassifier | None:
+    def _fit(self, label: str, given: Ints, answers: Ints, pool: Ints) -> ReviewClassifier | None:
         lenders = [] if label in self.signals.established or not len(given) else self.sources()
-        pool = spread(self.reviews, _MOST_UNLABELLED)
         for lent in (source[label] for source in lenders if label in source):
             known = [*answers, *[-1] * len(pool)]
             model = self.make().fit([*given, *pool], known, lent.texts, lent.answers)
@@ -175,7 +191,8 @@ class _Reader:
         return self.make().fit(given, answers) if len(np.unique(answers)) == 2 else None
 
 
-def _is_rare_and_unclear(log_odds: Floats) -> bool:
+def _is_rare_and_unclear(evidence: Floats) -> bool:
+    log_odds = evidence + logit(_LEAST_TOPIC_SHARE)
     expected_errors = expit(-np.abs(log_odds)).sum()
     found = np.sum(log_odds > 0)
     return bool(found <= _RARE_UP_TO * len(log_odds) and expected_errors > _UNCLEAR_FROM * found)
@@ -187,11 +204,14 @@ def _with_others(given: Ints, answers: Ints, reviews: Ints, most: int) -> tuple[
     return np.append(given, others), np.append(answers, np.zeros(len(others), np.int64))
 
 
-def _margins(model: ReviewClassifier, texts: Ints, share: float) -> Floats:
-    """Return the log odds for a label that `share` of the texts have."""
-    margins = model.decision_function(texts)
-    if model.method != "default":
-        return _PAPER_LOG_ODDS * margins
-    # Its own border suits classes of equal size, and would make a rare label look common.
-    log_odds: Floats = margins + np.log(share / (1 - share))
-    return log_odds
+def _evidence(model: ReviewClassifier, texts: Ints) -> Floats:
+    """Return the log odds for yes that each text gives."""
+    return model.decision_function(texts) * (1.0 if model.method == "default" else _PAPER_LOG_ODDS)
+
+
+def _share(evidence: Floats) -> float:
+    """Estimate the share of the texts that have a label, by expectation-maximisation."""
+    share = _LEAST_TOPIC_SHARE
+    for _ in range(_SHARE_ROUNDS):
+        share = (expit(evidence + logit(share)).sum() + _LEAST_TOPIC_SHARE) / (len(evidence) + 1)
+    return share

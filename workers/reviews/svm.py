@@ -21,7 +21,9 @@ _FOLDS = 5
 # This many unseen margins of each class place the border well enough.
 _ENOUGH_MARGINS = 50
 # Margins spread by at least this share of the gap between the classes, however alike examples are.
-_LEAST_SPREAD = 0.2
+_LEAST_RELATIVE_SPREAD = 0.2
+# Smaller differences between margins may be only the solver's error.
+_LEAST_SPREAD = 0.05
 _TIE = 1e-6
 
 
@@ -86,9 +88,9 @@ def fit_centred(rows: Any, label: Ints) -> Linear:
     if rarest < 2:
         return model
     yes, no = unseen_margins(rows, label)
-    gap = max(yes.mean() - no.mean(), _TIE)
-    variance = max((yes.var() + no.var()) / 2, (_LEAST_SPREAD * gap) ** 2)
-    return model.rescaled((yes.mean() + no.mean()) / 2, variance / gap)
+    gap = yes.mean() - no.mean()
+    spread = max(np.sqrt((yes.var() + no.var()) / 2), _LEAST_RELATIVE_SPREAD * gap, _LEAST_SPREAD)
+    return model.rescaled((yes.mean() + no.mean()) / 2, spread**2 / max(gap, _TIE))
 
 
 def unseen_margins(rows: Any, label: Ints) -> tuple[Floats, Floats]:
