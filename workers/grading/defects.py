@@ -57,11 +57,17 @@ def buyer_weight(service: Ints, user: Ints, is_bad: Flags, good: Ints, bad: Ints
     A buyer has one complaint to spend, and one more for each order that went well. So accounts
     that only order to send back count for little, however many orders they place.
     """
-    _, pair = np.unique(service.astype(np.int64) << 32 | user, return_inverse=True)
+    pair = _pairs(service, user)
     bad_here = np.bincount(pair, is_bad)[pair]
     complaints = bad - bad_here + np.maximum(bad_here - _TRIES + 1, 1)
     weight: Floats = np.minimum((1 + good) / complaints, 1)
     return weight
+
+
+def _pairs(service: Ints, user: Ints) -> Ints:
+    """Number the pairs of a service and a buyer from 0."""
+    pair: Ints = np.unique(service.astype(np.int64) << 32 | user, return_inverse=True)[1]
+    return pair
 
 
 @dataclass(frozen=True)
@@ -79,15 +85,19 @@ class Tally:
     """The age of the latest bad order."""
 
     @classmethod
-    def of(cls, orders: Orders, services: int, days: int) -> Self:
+    def of(cls, orders: Orders, pair: Ints, services: int, days: int) -> Self:
+        pair = pair[orders.age < days]
         orders = orders.only(orders.age < days)
-        pairs = orders.service.astype(np.int64) << 32 | orders.user
-        _, first, buyer, count = np.unique(pairs, True, True, True)
-        share = np.bincount(buyer, orders.is_bad, len(first)) / count
+        count = np.bincount(pair)
+        share = np.bincount(pair, orders.is_bad)[count > 0] / count[count > 0]
+        # Any one of a pair's orders gives its service and its weight.
+        one = np.empty(len(count), np.int64)
+        one[pair] = np.arange(len(pair))
+        one = one[count > 0]
 
         def total(values: Floats) -> Floats:
-            rounded = np.rint(values * orders.weight[first] / _GRAIN) * _GRAIN
-            return np.bincount(orders.service[first], rounded, services)
+            rounded = np.rint(values * orders.weight[one] / _GRAIN) * _GRAIN
+            return np.bincount(orders.service[one], rounded, services)
 
         bad = orders.only(orders.is_bad)
         youngest = np.full(services, days)
@@ -95,7 +105,7 @@ class Tally:
         return cls(
             orders=np.bincount(orders.service, minlength=services),
             bad_orders=np.bincount(bad.service, minlength=services),
-            buyers=total(np.ones(len(first))),
+            buyers=total(np.ones(len(one))),
             let_down=total(share > 0),
             bad=total(share),
             youngest=youngest,
@@ -135,7 +145,8 @@ class Judgement:
     @classmethod
     def of(cls, orders: Orders, services: int, usual: dict[int, Floats] | None = None) -> Self:
         """Without `usual` rates for the services, these must be all of the category's orders."""
-        tallies = {days: Tally.of(orders, services, days) for days in (QUARTER, YEAR)}
+        pair = _pairs(orders.service, orders.user)
+        tallies = {days: Tally.of(orders, pair, services, days) for days in (QUARTER, YEAR)}
         return cls(tallies, usual or {days: tally.usual() for days, tally in tallies.items()})
 
     def failed_days(self, more_buyers: Floats | int = 0) -> Ints:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from workers.grading.defects import QUARTER, Judgement, Orders, Tally, limit
+from workers.grading.defects import QUARTER, Judgement, Orders, limit
 
 rows = st.lists(
     st.tuples(st.integers(0, 2), st.integers(0, 12), st.integers(0, 400), st.booleans()),
@@ -22,7 +22,7 @@ def orders_of(rows):
 
 @given(rows=rows)
 def test_a_tally_counts_each_buyer_once(rows):
-    tally = Tally.of(orders_of(rows), 3, QUARTER)
+    tally = Judgement.of(orders_of(rows), 3).tallies[QUARTER]
     for service in range(3):
         by_buyer = defaultdict(list)
         for its_service, user, age, is_bad in rows:
