@@ -8,7 +8,7 @@ import numpy as np
 from workers.arrays import Flags, Floats, Ints
 from workers.evaluation.experiments import LATER_ORDERS, Measure
 from workers.evaluation.sample import Sample
-from workers.grading.defects import AT_MOST, QUARTER, Judgement, Orders, buyer_weight
+from workers.grading.defects import AT_MOST, QUARTER, Judgement, Orders, buyer_weight, pairs_of
 from workers.grading.methods import grade
 
 _MOST_QUARTERS = 8
@@ -31,8 +31,9 @@ class Sales:
         user = self.user[past]
         is_bad = self.is_bad[past]
         good, bad = (np.bincount(user, rows)[user] for rows in (~is_bad, is_bad))
-        weight = buyer_weight(self.service[past], user, is_bad, good, bad)
-        orders = Orders(self.service[past], user, today - self.day[past], is_bad, weight)
+        pair = pairs_of(self.service[past], user)
+        weight = buyer_weight(pair, is_bad, good, bad)
+        orders = Orders(self.service[past], pair, today - self.day[past], is_bad, weight)
         return Judgement.of(orders, services)
 
 

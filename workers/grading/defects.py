@@ -40,34 +40,34 @@ class Orders(NamedTuple):
 
     service: Ints
     """From 0 up to the number of services."""
-    user: Ints
+    pair: Ints
+    """The number of its service and buyer together, from `pairs_of`."""
     age: Ints
     """In days before the category's present."""
     is_bad: Flags
     weight: Floats
     """What its buyer counts for, from `buyer_weight`."""
 
-    def only(self, rows: Flags) -> Orders:
+    def only(self, rows: Flags | Ints) -> Orders:
         return Orders(*(column[rows] for column in self))
 
 
-def buyer_weight(service: Ints, user: Ints, is_bad: Flags, good: Ints, bad: Ints) -> Floats:
+def pairs_of(service: Ints, user: Ints) -> Ints:
+    """Number the pairs of a service and a buyer from 0."""
+    pair: Ints = np.unique(service.astype(np.int64) << 32 | user, return_inverse=True)[1]
+    return pair
+
+
+def buyer_weight(pair: Ints, is_bad: Flags, good: Ints, bad: Ints) -> Floats:
     """Weigh the buyer of each order, who has so many `good` and `bad` orders in the category.
 
     A buyer has one complaint to spend, and one more for each order that went well. So accounts
     that only order to send back count for little, however many orders they place.
     """
-    pair = _pairs(service, user)
     bad_here = np.bincount(pair, is_bad)[pair]
     complaints = bad - bad_here + np.maximum(bad_here - _TRIES + 1, 1)
     weight: Floats = np.minimum((1 + good) / complaints, 1)
     return weight
-
-
-def _pairs(service: Ints, user: Ints) -> Ints:
-    """Number the pairs of a service and a buyer from 0."""
-    pair: Ints = np.unique(service.astype(np.int64) << 32 | user, return_inverse=True)[1]
-    return pair
 
 
 @dataclass(frozen=True)
@@ -85,19 +85,19 @@ class Tally:
     """The age of the latest bad order."""
 
     @classmethod
-    def of(cls, orders: Orders, pair: Ints, services: int, days: int) -> Self:
-        pair = pair[orders.age < days]
+    def of(cls, orders: Orders, services: int, days: int) -> Self:
         orders = orders.only(orders.age < days)
+        pair = orders.pair
         count = np.bincount(pair)
         share = np.bincount(pair, orders.is_bad)[count > 0] / count[count > 0]
         # Any one of a pair's orders gives its service and its weight.
         one = np.empty(len(count), np.int64)
         one[pair] = np.arange(len(pair))
-        one = one[count > 0]
+        buyers = orders.only(one[count > 0])
 
         def total(values: Floats) -> Floats:
-            rounded = np.rint(values * orders.weight[one] / _GRAIN) * _GRAIN
-            return np.bincount(orders.service[one], rounded, services)
+            rounded = np.rint(values * buyers.weight / _GRAIN) * _GRAIN
+            return np.bincount(buyers.service, rounded, services)
 
         bad = orders.only(orders.is_bad)
         youngest = np.full(services, days)
@@ -105,7 +105,7 @@ class Tally:
         return cls(
             orders=np.bincount(orders.service, minlength=services),
             bad_orders=np.bincount(bad.service, minlength=services),
-            buyers=total(np.ones(len(one))),
+            buyers=total(np.ones(len(share))),
             let_down=total(share > 0),
             bad=total(share),
             youngest=youngest,
@@ -125,8 +125,11 @@ class Tally:
     def fails(self, usual: Floats, more_buyers: Floats | int = 0) -> Flags:
         """Say which services fail, or would with `more_buyers` whose orders went well."""
         good = self.buyers + more_buyers - self.bad
-        chance = betainc(np.maximum(self.bad, _GRAIN), good + 1, limit(usual))
-        fails: Flags = (self.let_down.round() >= LEAST_BUYERS) & (chance < _CHANCE)
+        limits = limit(usual)
+        fails: Flags = self.let_down.round() >= LEAST_BUYERS
+        # The test is slow, and no rate within the limit can fail it.
+        fails &= self.bad > limits * (self.bad + good)
+        fails[fails] = betainc(self.bad[fails], good[fails] + 1, limits[fails]) < _CHANCE
         return fails
 
 
@@ -145,8 +148,7 @@ class Judgement:
     @classmethod
     def of(cls, orders: Orders, services: int, usual: dict[int, Floats] | None = None) -> Self:
         """Without `usual` rates for the services, these must be all of the category's orders."""
-        pair = _pairs(orders.service, orders.user)
-        tallies = {days: Tally.of(orders, pair, services, days) for days in (QUARTER, YEAR)}
+        tallies = {days: Tally.of(orders, services, days) for days in (QUARTER, YEAR)}
         return cls(tallies, usual or {days: tally.usual() for days, tally in tallies.items()})
 
     def failed_days(self, more_buyers: Floats | int = 0) -> Ints:

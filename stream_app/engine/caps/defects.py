@@ -10,7 +10,7 @@ from reputed.results import Cap
 from stream_app.engine.caps.norms import Norm, Present
 from stream_app.engine.state.profile_counts import COMPLETED
 from workers.arrays import Ints
-from workers.grading.defects import AT_MOST, Judgement, Orders, buyer_weight, limit
+from workers.grading.defects import AT_MOST, Judgement, Orders, buyer_weight, limit, pairs_of
 
 _EPOCH = date(1970, 1, 1)
 
@@ -32,13 +32,15 @@ def defect_caps(orders: pl.DataFrame, present: Present, norm: Norm) -> dict[int,
 
 def _weighed(orders: pl.DataFrame, present: Present, ring_users: Ints) -> tuple[Ints, Orders]:
     column = {name: orders[name].to_numpy() for name in orders.columns if name != "metrics"}
-    services = orders["service"].unique().sort().to_numpy()
+    has_orders = np.bincount(column["service"]) > 0
+    services = np.flatnonzero(has_orders)
     is_bad = column["outcome"] != COMPLETED
-    weight = buyer_weight(column["service"], column["user"], is_bad, column["good"], column["bad"])
+    pair = pairs_of(column["service"], column["user"])
+    weight = buyer_weight(pair, is_bad, column["good"], column["bad"])
     weight[np.isin(column["user"], ring_users)] = 0
     return services, Orders(
-        service=np.searchsorted(services, column["service"]),
-        user=column["user"],
+        service=(np.cumsum(has_orders) - 1)[column["service"]],
+        pair=pair,
         age=present.ages(column["day"], of_orders=True),
         is_bad=is_bad,
         weight=np.where(column["trusted"], 1, weight),

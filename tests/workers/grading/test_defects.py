@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from workers.grading.defects import QUARTER, Judgement, Orders, limit
+from workers.grading.defects import QUARTER, Judgement, Orders, Tally, limit, pairs_of
 
 rows = st.lists(
     st.tuples(st.integers(0, 2), st.integers(0, 12), st.integers(0, 400), st.booleans()),
@@ -17,12 +17,12 @@ rows = st.lists(
 
 def orders_of(rows):
     service, user, age, is_bad = map(np.array, zip(*rows, strict=True))
-    return Orders(service, user, age, is_bad, weight=1 / (1 + user % 3))
+    return Orders(service, pairs_of(service, user), age, is_bad, weight=1 / (1 + user % 3))
 
 
 @given(rows=rows)
 def test_a_tally_counts_each_buyer_once(rows):
-    tally = Judgement.of(orders_of(rows), 3).tallies[QUARTER]
+    tally = Tally.of(orders_of(rows), 3, QUARTER)
     for service in range(3):
         by_buyer = defaultdict(list)
         for its_service, user, age, is_bad in rows:
@@ -55,5 +55,5 @@ def test_chance_alone_fails_hardly_any_service():
     user = np.arange(len(service))
     for rate in (0.005, 0.02, 0.1, 0.4):
         is_bad = random.random(len(user)) < rate
-        orders = Orders(service, user, 0 * user, is_bad, np.ones(len(user)))
+        orders = Orders(service, pairs_of(service, user), 0 * user, is_bad, np.ones(len(user)))
         assert np.mean(Judgement.of(orders, 2_000).failed_days() > 0) < 0.003
