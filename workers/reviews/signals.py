@@ -25,6 +25,8 @@ _MOST_UNLABELLED = 1_000
 _MOST_LENT = 1_000
 # The log odds against its stars from which a text contradicts them.
 _CONTRADICTION_MARGIN = 1.5
+# Where complaints are rare, one under good stars must be clearer, by at most this much.
+_MOST_DOUBT = 1.0
 # The paper's SVM is not calibrated. This is about what its margin of 1 is worth.
 _PAPER_LOG_ODDS = 5.0
 # A topic's share is estimated from the reviews, but such estimates are too low for rare topics.
@@ -77,7 +79,9 @@ class Signals:
         margin = self.margins.get(NEGATIVE, np.zeros(len(unit)))
         stars = sentiment_of(unit)
         # That complaints are rare must not make one look like praise.
-        against = np.where(stars == 1, self.negative_prior - margin, margin)
+        evidence = margin - self.negative_prior
+        doubt = max(self.negative_prior, -_MOST_DOUBT)
+        against = np.where(stars == 1, -evidence, evidence + doubt)
         wrong: Flags = (stars >= 0) & (against > _CONTRADICTION_MARGIN)
         return wrong
 
