@@ -10,7 +10,7 @@ from workers.reviews.classifier import METHODS
 from workers.reviews.features import NGrams
 
 
-def accuracy(model, seeds=1, labels=20, **case):
+def accuracy(model, seeds=2, labels=20, **case):
     return balanced_accuracy(model, datasets.sentences(), labels=labels, seeds=seeds, **case)
 
 
@@ -26,7 +26,7 @@ def test_a_source_of_noise_costs_little(data):
 
 
 def test_the_papers_method_learns_from_the_source(data):
-    assert accuracy(ReviewClassifier("tl-svm")) >= 65
+    assert accuracy(ReviewClassifier("tl-svm"), seeds=1) >= 65
 
 
 def test_thirty_examples_teach_a_topic_and_its_share_is_near_the_truth(data):
