@@ -51,6 +51,11 @@ class ReviewClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.method = method
         self.embeddings = embeddings
 
+    @property
+    def gives_log_odds(self) -> bool:
+        """Whether its margins are roughly log odds, with the classes taken as equally common."""
+        return self.method == "default"
+
     def fit(
         self,
         texts: Iterable[str],

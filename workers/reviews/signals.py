@@ -129,11 +129,12 @@ class _Reader:
             pool = spread(self.reviews, _MOST_UNLABELLED)
             return self._fit(NEGATIVE, self.reviews[rows], stars[rows], pool)
 
-        evidence = self._read_by_halves(np.argsort(stars, kind="stable"), learn_from)
-        if evidence is not None:
-            prior = self._prior((np.sum(stars == 1) + 1) / (is_clear.sum() + 2))
+        halves = _halves(np.argsort(stars, kind="stable"))
+        models = [model for half in halves if (model := learn_from(~half))]
+        if len(models) == len(halves):
+            prior = _prior(models[0], (np.sum(stars == 1) + 1) / (is_clear.sum() + 2))
             self.signals.negative_prior = prior
-            self.signals.margins[NEGATIVE] = evidence + prior
+            self.signals.margins[NEGATIVE] = self._read_by_halves(halves, models) + prior
 
     def read_topic(self, label: str, given: Ints, answers: Ints) -> None:
         count = int(answers.sum())
@@ -152,33 +153,20 @@ class _Reader:
         def learn_from(half: Flags) -> ReviewClassifier:
             return self.make().fit(*_with_others(given, answers, self.reviews[half], wanted))
 
-        is_own_default = model.method == "default" and not model.used_source_.any()
-        if is_own_default and wanted > 0 and _is_rare_and_unclear(evidence):
-            second = self._read_by_halves(np.arange(len(evidence)), learn_from)
+        is_own = not model.used_source_.any()
+        if model.gives_log_odds and is_own and wanted > 0 and _is_rare_and_unclear(evidence):
+            halves = _halves(np.arange(len(evidence)))
+            second = self._read_by_halves(halves, [learn_from(~half) for half in halves])
             # Alone, the second opinion could mistake the examples' style of writing for the topic.
-            evidence = evidence if second is None else (evidence + second) / 2
-        # With few examples of either kind, the estimate would mostly be the classifier's errors.
-        has_enough = np.bincount(answers, minlength=2).min() >= _LEAST_FOR_SHARE
-        # The estimate is believed only halfway, since too high a share would wrong the sellers.
-        share = np.sqrt(max(_share(evidence) * has_enough, _LEAST_TOPIC_SHARE) * _LEAST_TOPIC_SHARE)
-        self.signals.margins[label] = evidence + self._prior(share)
+            evidence = (evidence + second) / 2
+        self.signals.margins[label] = evidence + _prior(model, _share(evidence, answers))
 
-    def _read_by_halves(
-        self, order: Ints, learn_from: Callable[[Flags], ReviewClassifier | None]
-    ) -> Floats | None:
+    def _read_by_halves(self, halves: list[Flags], models: list[ReviewClassifier]) -> Floats:
         """Read each half with a model of the other, since a model repeats what it was shown."""
-        is_odd = np.argsort(order) % 2 == 1
-        evidence = np.empty(len(order))
-        for half in (~is_odd, is_odd):
-            model = learn_from(~half)
-            if not model:
-                return None
+        evidence = np.empty(len(self.reviews))
+        for half, model in zip(halves, models, strict=True):
             evidence[half] = _evidence(model, self.reviews[half])
         return evidence
-
-    def _prior(self, share: float) -> float:
-        """Only the default treats classes as equally common, and so needs to be told otherwise."""
-        return float(logit(min(share, _MOST_SHARE))) if self.make().method == "default" else 0.0
 
     def _note(self, label: str, given: Ints, answers: Ints, least: int) -> None:
         if np.bincount(answers, minlength=2).min() >= least:
@@ -193,6 +181,16 @@ class _Reader:
                 self.signals.borrowed = sorted({*self.signals.borrowed, label})
                 return model
         return self.make().fit(given, answers) if len(np.unique(answers)) == 2 else None
+
+
+def _halves(order: Ints) -> list[Flags]:
+    is_odd = np.argsort(order) % 2 == 1
+    return [~is_odd, is_odd]
+
+
+def _prior(model: ReviewClassifier, share: float) -> float:
+    """Return what to add to log odds that treat yes and no as equally common."""
+    return float(logit(min(share, _MOST_SHARE))) if model.gives_log_odds else 0.0
 
 
 def _is_rare_and_unclear(evidence: Floats) -> bool:
@@ -210,12 +208,16 @@ def _with_others(given: Ints, answers: Ints, reviews: Ints, most: int) -> tuple[
 
 def _evidence(model: ReviewClassifier, texts: Ints) -> Floats:
     """Return the log odds for yes that each text gives."""
-    return model.decision_function(texts) * (1.0 if model.method == "default" else _PAPER_LOG_ODDS)
+    return model.decision_function(texts) * (1.0 if model.gives_log_odds else _PAPER_LOG_ODDS)
 
 
-def _share(evidence: Floats) -> float:
+def _share(evidence: Floats, answers: Ints) -> float:
     """Estimate the share of the texts that have a label, by expectation-maximisation."""
     share = _LEAST_TOPIC_SHARE
+    if np.bincount(answers, minlength=2).min() < _LEAST_FOR_SHARE:
+        # The estimate would mostly be the classifier's errors.
+        return share
     for _ in range(_SHARE_ROUNDS):
         share = (expit(evidence + logit(share)).sum() + _LEAST_TOPIC_SHARE) / (len(evidence) + 1)
-    return share
+    # The estimate is believed only halfway, since too high a share would wrong the sellers.
+    return float(np.sqrt(max(share, _LEAST_TOPIC_SHARE) * _LEAST_TOPIC_SHARE))
