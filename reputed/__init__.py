@@ -16,6 +16,7 @@ from reputed.events import (
     Preference,
     Rating,
     RemoveService,
+    Resolution,
     Rule,
     Service,
     TextLabel,
@@ -36,6 +37,7 @@ from reputed.results import (
 from reputed.security import KafkaSecurity
 
 # A reader need not load a Kafka client, nor a producer Redis's.
+lazy from reputed.console import Console
 lazy from reputed.lookup import AsyncLookup, Lookup
 lazy from reputed.producer import AsyncProducer, Producer
 
@@ -46,6 +48,7 @@ __all__ = [
     "Category",
     "CategoryStatus",
     "Choice",
+    "Console",
     "DeadLetter",
     "DeliveryError",
     "EraseUser",
@@ -67,6 +70,7 @@ __all__ = [
     "Recommendation",
     "RemoveService",
     "ReputedError",
+    "Resolution",
     "Rule",
     "Service",
     "TextLabel",

@@ -55,6 +55,8 @@ def plan_choice(
 ) -> Plan[Choice]:
     _check(members, candidates, rule)
     records, (scale,) = yield [fields("members", members), fields("meta", ["scale"])]
+    if not scale:
+        raise NotFoundError(f"There is no category {category!r}.")
     if unknown := [name for name, record in zip(members, records, strict=True) if not record]:
         raise NotFoundError(
             f"Unknown member {_some(unknown)}: no rating or preference in category {category!r}."

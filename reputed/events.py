@@ -28,6 +28,7 @@ MAX_ID_LENGTH = 256
 MAX_TEXT_LENGTH = 50_000
 MAX_MEASURES = 100
 MAX_RULE_DAYS = 3_660
+MAX_RATING_KEYS = 30_000
 CONTESTED, DEFECTS = "contested", "defects"
 """These caps are built in, so no rule may have their names."""
 # Well under Kafka's default of 1 MiB, so that a forwarded copy always fits.
@@ -48,6 +49,8 @@ Id = Annotated[Name, BeforeValidator(_digits, json_schema_input_type=Name | int)
 Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH)]
 Measures = Annotated[dict[Name, float], Field(max_length=MAX_MEASURES)]
 GradeNumber = Annotated[int, Field(ge=1, le=5), BeforeValidator(_whole)]
+Verdict = Literal["attack", "genuine", "dismissed"]
+RatingKey = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 # It is part of a key, so false must be the same as absent.
 Switch = Annotated[bool, AfterValidator(lambda is_on: is_on or None)]
 Instant = Annotated[
@@ -183,6 +186,8 @@ class Label(Event):
     type: Literal["label"] = "label"
     service_id: Id
     grade: GradeNumber | None = None
+    by: Id | None = None
+    """Who gave it."""
 
 
 class TextLabel(Event):
@@ -234,6 +239,8 @@ class Moderation(Event):
     """With it, the ruling is on this rating alone, and the other two ids are ignored."""
     status: Literal["blocked", "trusted"] | None = None
     reason: Text | None = None
+    by: Id | None = None
+    """Who ruled."""
 
     @model_validator(mode="before")
     @classmethod
@@ -245,6 +252,28 @@ class Moderation(Event):
     @property
     def concerns_every_category(self) -> bool:
         return self.service_id is None and self.rating_id is None
+
+
+class Resolution(Event):
+    """A moderator closes an alert, and rules on all of its ratings at once."""
+
+    key_fields = ("alert_id",)
+    needed_fields = ("verdict",)
+
+    type: Literal["resolution"] = "resolution"
+    alert_id: Id
+    verdict: Verdict | None = None
+    """`attack` blocks the ratings, `genuine` trusts them, and `dismissed` leaves them alone."""
+    reason: Text | None = None
+    by: Id | None = None
+    """Who ruled."""
+    rating_keys: Annotated[list[RatingKey], Field(max_length=MAX_RATING_KEYS)] | None = None
+    """The ratings ruled on, from the case's evidence. By default, the finding's up to `time`."""
+
+    @property
+    def concerns_every_category(self) -> bool:
+        """The alert's id says which category it is of, but only to the worker that has it."""
+        return True
 
 
 class RemoveService(Event):
@@ -347,6 +376,7 @@ CatalogEvent = Annotated[
     | TextLabel
     | Preference
     | Moderation
+    | Resolution
     | RemoveService
     | MergeService
     | Rule

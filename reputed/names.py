@@ -63,6 +63,14 @@ class Names:
     def alerts(self) -> str:
         return f"{self.namespace}:alerts"
 
+    @property
+    def questions(self) -> str:
+        """The channel on which the workers listen."""
+        return f"{self.namespace}:questions"
+
+    def answers(self, request: str) -> str:
+        return f"{self.namespace}:answers:{request}"
+
     def erased(self, partition: int) -> str:
         return f"{self.namespace}:erased:{partition}"
 

@@ -1,11 +1,13 @@
 """Define each lookup as a plan: a generator of the Redis reads that it takes."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import from_json
 
-from reputed.errors import InvalidRequestError
+from reputed.errors import InvalidRequestError, NotFoundError
+from reputed.names import USER_PARTS
 from reputed.pipeline import Pipeline
 from reputed.reads import NO_CATEGORY, Plan, Read, fields, json_list
 from reputed.results import Alert, Category, CategoryStatus, Grade, Recommendation
@@ -13,6 +15,8 @@ from reputed.results import Alert, Category, CategoryStatus, Grade, Recommendati
 Id = str | int
 
 MAX_PAGE = 10_000
+# A scan goes in steps, so that Redis can serve others.
+_SCANNED = 4_000
 _GRADES = TypeAdapter(list[Grade | None])
 _RECOMMENDATIONS = TypeAdapter(list[Recommendation])
 
@@ -125,9 +129,49 @@ def pipeline() -> Plan[Pipeline]:
     return Pipeline.of(entries)
 
 
+def category_names() -> Plan[list[str]]:
+    (names,) = yield [Read("SMEMBERS", "categories", (), NO_CATEGORY)]
+    return sorted(names)
+
+
+def whole(part: str, most: float = float("inf")) -> Plan[dict[str, str]]:
+    """Read all of a hash, or stop once `most` fields have been read."""
+    found: dict[str, str] = {}
+    cursor = None
+    while cursor != 0 and len(found) < most:
+        ((cursor, some),) = yield [Read("HSCAN", part, (cursor or 0, "COUNT", _SCANNED))]
+        found |= some
+    return found
+
+
+def user_records(user: str, categories: list[str]) -> Plan[dict[str, dict[str, Any]]]:
+    reads = [Read("HGET", part, [user], name) for name in categories for part in USER_PARTS]
+    found: dict[str, dict[str, Any]] = {}
+    for read, stored in zip(reads, (yield reads), strict=True):
+        if stored is not None:
+            found.setdefault(str(read.category), {})[read.part] = from_json(stored)
+    return found
+
+
+def public_figures(service: str) -> Plan[dict[str, Any]]:
+    """Read the fields of `PublicReviews` that Redis has."""
+    stored = yield [Read("HGET", part, [service]) for part in ("grades", "explanations")] + [
+        Read("HGET", "meta", ["scale"])
+    ]
+    if not all(stored):
+        raise NotFoundError(f"There is no grade for {service!r} in this category.")
+    shown, why = map(from_json, stored[:2])
+    counts = zip(why["distribution"], why["discounted_distribution"], strict=True)
+    return {
+        **{name: shown.get(name) for name in ("grade", "provisional", "stars")},
+        "scale": stored[2].split(":"),
+        "histogram": [count - discounted for count, discounted in counts],
+    }
+
+
 def categories_having(service: str, parts: list[str]) -> Plan[list[str]]:
     """Find where any of these hashes has the service. It needs no script, and no index."""
-    (names,) = yield [Read("SMEMBERS", "categories", (), NO_CATEGORY)]
+    names = yield from category_names()
     reads = [Read("HEXISTS", part, [service], name) for name in names for part in parts]
     found = yield reads
     return sorted({str(read.category) for read, has in zip(reads, found, strict=True) if has})

@@ -349,6 +349,12 @@ class GradeChange(Result):
     cause: Literal["ratings", "borders", "moderation", "settings"]
     time: datetime
     """When it was published."""
+    reason: str | None = None
+    """The ratings, orders, ruling or border behind it, in words. It names no user."""
+    since: datetime | None = None
+    """The events behind it were sent after this, when the service got its previous grade."""
+    until: datetime | None = None
+    """None of them was sent after this."""
 
 
 class Alert(Finding):

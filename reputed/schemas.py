@@ -24,7 +24,11 @@ _FINDING = {
     "first_day": "2026-02-27",
     "last_day": "2026-02-27",
 }
-_SERVICE = {"id": "9c1d0b7e52aa4f30", "category": "shops", "service_id": "maple-books"}
+_SERVICE = {
+    "id": "9c1d0b7e52aa4f301050200000000000",
+    "category": "shops",
+    "service_id": "maple-books",
+}
 _RULE = {
     "type": "rule",
     "name": "late",
@@ -55,6 +59,13 @@ _EXAMPLES: dict[type[BaseModel], dict[str, Any]] = {
     events.TextLabel: {"type": "text_label", "text": "Came a week late", "labels": ["late"]},
     events.Preference: {"type": "preference", "user_id": "u17", "ranking": ["maple-books"]},
     events.Moderation: {"type": "moderation", **_WHO, "status": "blocked", "reason": "paid for"},
+    events.Resolution: {
+        "type": "resolution",
+        "alert_id": _SERVICE["id"],
+        "verdict": "attack",
+        "reason": "bought from a review farm",
+        "by": "maria",
+    },
     events.RemoveService: {"type": "remove_service", "service_id": "maple-books"},
     events.MergeService: {"type": "merge_service", "service_id": "maple", "into": "maple-books"},
     events.Rule: _RULE,

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator
 
 from reputed.connections import REDIS_ERRORS
+from reputed.console import Console
 from reputed.errors import UnavailableError
-from reputed.lookup import Lookup
 from stream_app.settings import Settings
 
 _PATIENCE_SECONDS = 3
@@ -13,9 +13,9 @@ _REMEDY = "Set --redis, or start one with `reputed up`."
 
 
 @contextlib.contextmanager
-def open_lookup(settings: Settings) -> Iterator[Lookup]:
+def open_lookup(settings: Settings) -> Iterator[Console]:
     url = settings.redis.get_secret_value()
-    with Lookup(url, namespace=settings.namespace, timeout=_PATIENCE_SECONDS) as lookup:
+    with Console(url, namespace=settings.namespace, timeout=_PATIENCE_SECONDS) as lookup:
         try:
             yield lookup
         except REDIS_ERRORS as error:

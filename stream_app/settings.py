@@ -37,7 +37,8 @@ from workers.method_names import GradingMethod, ProfileMethod, RecommenderMethod
 SETTINGS_FILE = "reputed.toml"
 # Raise it when a release grades differently, so that the changes have the cause `settings`.
 _GRADING_REVISION = 2
-_SECRETS = {"redis", "state", "kafka_password", "read_keys", "write_keys", "admin_keys"}
+KEYS = ("public_keys", "read_keys", "write_keys", "admin_keys")
+_SECRETS = {"redis", "state", "kafka_password", *KEYS}
 
 
 class Scale(NamedTuple):
@@ -188,8 +189,10 @@ class Settings(BaseSettings):
     """The address of the API, or of a worker's health checks and metrics."""
     http_port: Annotated[int, Field(ge=0, le=65535)] | None = None
     """Its port. 0 picks a free one. Unset means 8000 for the API, and a free one for a worker."""
+    public_keys: Keys = ()
+    """API keys, with commas between, that may read only what a public page shows."""
     read_keys: Keys = ()
-    """API keys, with commas between, that may look results up."""
+    """API keys that may look results up."""
     write_keys: Keys = ()
     """API keys that may send ratings, transactions, services and preferences."""
     admin_keys: Keys = ()
@@ -226,7 +229,7 @@ class Settings(BaseSettings):
 
     @property
     def has_keys(self) -> bool:
-        return bool(self.read_keys or self.write_keys or self.admin_keys)
+        return any(getattr(self, name) for name in KEYS)
 
     @property
     def has_scale(self) -> bool:

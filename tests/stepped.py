@@ -5,10 +5,13 @@ import json
 import pickle
 import uuid
 from collections import defaultdict
+from functools import cached_property
 
 from redis.asyncio import Redis
 
+from reputed.console import Console
 from reputed.events import user_hash
+from reputed.exchange import Reply, Request, collect
 from reputed.names import INPUTS
 from stream_app.codec.layouts import LAYOUTS, OFFSET, SENT
 from stream_app.kafka.topics import Extent, Topology
@@ -18,6 +21,7 @@ from stream_app.service.jobs.lanes import Lanes
 from stream_app.service.pace import Pace
 from stream_app.service.partition import Partition
 from stream_app.service.pipeline import Pipeline
+from stream_app.service.question_listener import QuestionListener
 from tests.chaos.rigged_worker import JOBS
 from tests.deployment import Deployment
 from tests.events import STAMP, frame
@@ -55,7 +59,7 @@ class SteppedDeployment(Deployment):
 
     def produce(self, events, kind="ratings"):
         log = self.log[kind]
-        log += [e | {SENT: STAMP // 1000, OFFSET: len(log) + i} for i, e in enumerate(events)]
+        log += [{SENT: STAMP // 1000} | e | {OFFSET: len(log) + i} for i, e in enumerate(events)]
 
     def read(self, kind):
         return list(self.outputs[kind])
@@ -79,6 +83,22 @@ class SteppedDeployment(Deployment):
         self.run(self.connection.aclose())
         self._loop.close()
         super().close()
+
+
+class SteppedConsole(Console):
+    """Its questions go straight to one stepped worker."""
+
+    def __init__(self, deployment, worker):
+        super().__init__(deployment.redis_url, namespace=deployment.names.namespace)
+        self._run = deployment.run
+        self._listener = QuestionListener(worker.context, lambda: [worker.pipeline])
+
+    def _answers(self, question, slices=None):
+        async def ask():
+            request = Request.of(question, 1, slices)
+            return [reply.model_dump_json() async for reply in self._listener.replies(request)]
+
+        return collect(map(Reply.model_validate_json, self._run(ask())).__next__)
 
 
 class HeldExecutor:
@@ -126,6 +146,10 @@ class SteppedWorker:
         self.turns = set()
         """The tasks of publications that a test holds up."""
         self._pace = Pace(deployment.clock)
+
+    @cached_property
+    def console(self):
+        return SteppedConsole(self._deployment, self)
 
     def consume(self, most=None):
         self._deployment.was_read = True

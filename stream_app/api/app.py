@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import prometheus_client as prometheus
 from fastapi import FastAPI, Request
@@ -17,9 +18,12 @@ from prometheus_client.registry import Collector
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
+from reputed.console import Console
 from reputed.errors import NotFoundError, ReputedError, UnavailableError
-from reputed.lookup import AsyncLookup, Lookup
+from reputed.lookup import AsyncLookup
+from stream_app.api.console import console_routes
 from stream_app.api.events import event_routes, event_schemas
+from stream_app.api.exports import export_routes
 from stream_app.api.gate import Gate
 from stream_app.api.results import result_routes
 from stream_app.api.sender import Sender
@@ -39,12 +43,12 @@ def create_app(settings: Settings, on_ready: Callable[[], None]) -> FastAPI:
     url = settings.redis.get_secret_value()
     sender = Sender(settings)
     lookup = AsyncLookup(url, namespace=settings.namespace)
-    chooser = Lookup(url, namespace=settings.namespace)
+    console = Console(url, namespace=settings.namespace)
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with lookup:
-            with chooser:
+            with console:
                 await sender.scales()
                 on_ready()
                 yield
@@ -60,7 +64,9 @@ def create_app(settings: Settings, on_ready: Callable[[], None]) -> FastAPI:
         redirect_slashes=False,
         responses={status: {"model": Problem} for status in (422, "4XX", 503)},
     )
-    app.include_router(result_routes(lookup, chooser))
+    app.include_router(result_routes(lookup, console))
+    app.include_router(console_routes(console))
+    app.include_router(export_routes(console))
     app.include_router(event_routes(settings, sender, lookup))
     document = app.openapi()
     document["components"]["schemas"] |= event_schemas()
@@ -80,11 +86,17 @@ def create_app(settings: Settings, on_ready: Callable[[], None]) -> FastAPI:
 
 async def _answer_error(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
-        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
+        problems = map(_in_words, error.errors()[:5])
         return JSONResponse({"detail": "; ".join(problems)}, 422)
     status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
     retry = {"Retry-After": "1"} if status == 503 else None
     return JSONResponse({"detail": str(error)}, status, retry)
+
+
+def _in_words(problem: dict[str, Any]) -> str:
+    where, *path = problem["loc"]
+    parts = [f"entry {part + 1}" if isinstance(part, int) else part for part in path]
+    return f"{', '.join(parts) or where}: {problem['msg'].removeprefix('Value error, ')}"
 
 
 class _Answers(Collector):

@@ -12,16 +12,26 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from stream_app.settings import Settings
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
+PUBLIC = "public"
 READ = "read"
 WRITE = "write"
 ADMIN = "admin"
+_ALL_ROLES = {PUBLIC, READ, WRITE, ADMIN}
 _LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
+# Any other path needs a write key to post, and a read key to get. Any key may ask what it is.
+_ROLES = {"/v1/choice": READ, "/v1/public/reviews": PUBLIC, "/v1/key": None}
 _HEADERS = [
     (b"content-security-policy", b"default-src 'self'; base-uri 'none'; frame-ancestors 'none'"),
     (b"cross-origin-resource-policy", b"same-origin"),
     (b"x-content-type-options", b"nosniff"),
     (b"cache-control", b"no-store"),
 ]
+_KEYS = {
+    PUBLIC: "a public, read or admin key",
+    READ: "a read or admin key",
+    WRITE: "an admin key or, for ratings, transactions, services and preferences, a write key",
+    ADMIN: "an admin key",
+}
 _TOO_LARGE = f"The body is over the limit of {MAX_BODY_BYTES} bytes. Send it in parts."
 
 
@@ -36,9 +46,10 @@ class Gate:
         self._answers = answers
         self._roles: dict[bytes, set[str]] = {}
         for roles, keys in (
-            ({READ}, settings.read_keys),
+            ({PUBLIC}, settings.public_keys),
+            ({PUBLIC, READ}, settings.read_keys),
             ({WRITE}, settings.write_keys),
-            ({READ, WRITE, ADMIN}, settings.admin_keys),
+            (_ALL_ROLES, settings.admin_keys),
         ):
             for key in keys:
                 self._roles.setdefault(_digest(key.get_secret_value()), set()).update(roles)
@@ -87,9 +98,10 @@ class Gate:
             return
         if _is_foreign(headers):
             raise HTTPException(403, "A page from another origin may not use this API.")
-        scope["roles"] = self._roles_of(headers) if self._roles else {READ, WRITE, ADMIN}
+        scope["roles"] = self._roles_of(headers) if self._roles else _ALL_ROLES
         is_post = scope["method"] == "POST"
-        require(scope, WRITE if is_post and scope["path"] != "/v1/choice" else READ)
+        if role := _ROLES.get(scope["path"], WRITE if is_post else READ):
+            require(scope, role)
         if is_post:
             if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
                 raise HTTPException(413, _TOO_LARGE)
@@ -106,7 +118,7 @@ class Gate:
 
 def require(scope: Scope, role: str) -> None:
     if role not in scope["roles"]:
-        raise HTTPException(403, f"This needs one of the {role} keys.")
+        raise HTTPException(403, f"This needs {_KEYS[role]}.")
 
 
 def _is_foreign(headers: Headers) -> bool:

@@ -2,10 +2,11 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
-from reputed import plans
+from reputed import browsing, plans
+from reputed.browsing import Details, Listing
 from reputed.choice import MAX_CANDIDATES, MAX_MEMBERS
 from reputed.errors import InvalidRequestError, NotFoundError
 from reputed.events import DEFAULT_CATEGORY, MAX_ID_LENGTH, Id
@@ -24,8 +25,6 @@ from reputed.results import (
     Overall,
     Recommendation,
 )
-from stream_app.api import browsing
-from stream_app.api.browsing import Details, Listing
 
 MAX_PAGE = 1_000
 Name = Annotated[str, Query(min_length=1, max_length=MAX_ID_LENGTH)]
@@ -43,8 +42,8 @@ class Group(BaseModel):
     rule: Rule = "ranked-pairs"
 
 
-def result_routes(lookup: AsyncLookup, chooser: Lookup) -> APIRouter:
-    """Build the routes. A group's choice is slow, so it runs on a thread and uses `chooser`."""
+def result_routes(lookup: AsyncLookup, slow: Lookup) -> APIRouter:
+    """Build the routes. A search and a group's choice run on threads, and use `slow`."""
     router = APIRouter(prefix="/v1", tags=["results"])
 
     @router.get("/grades")
@@ -87,15 +86,17 @@ def result_routes(lookup: AsyncLookup, chooser: Lookup) -> APIRouter:
         return await lookup.run(category, browsing.top(count, offset))
 
     @router.get("/search")
-    async def search(
-        text: Name, category: Name = DEFAULT_CATEGORY, count: Count = 50
-    ) -> list[Listing]:
+    def search(text: Name, category: Name = DEFAULT_CATEGORY, count: Count = 50) -> list[Listing]:
         """By part of the id or the name."""
-        return await lookup.run(category, browsing.search(text, count))
+        return slow.run(category, browsing.search(text, count))
 
     @router.get("/service")
     async def details(service: Name, category: Name = DEFAULT_CATEGORY) -> Details:
         return await lookup.run(category, browsing.details(service))
+
+    @router.get("/names")
+    async def names(service: Page, category: Name = DEFAULT_CATEGORY) -> dict[str, str | None]:
+        return await lookup.run(category, browsing.names(service))
 
     @router.get("/explanation")
     async def explanation(service: Name, category: Name = DEFAULT_CATEGORY) -> Explanation:
@@ -114,7 +115,7 @@ def result_routes(lookup: AsyncLookup, chooser: Lookup) -> APIRouter:
 
     @router.post("/choice")
     def choice(group: Group) -> Choice:
-        return chooser.choose(group.members, group.candidates, group.category, group.rule)
+        return slow.choose(group.members, group.candidates, group.category, group.rule)
 
     @router.get("/alerts")
     async def alerts(category: str | None = None, count: Count = 100) -> list[Alert]:
@@ -130,6 +131,11 @@ def result_routes(lookup: AsyncLookup, chooser: Lookup) -> APIRouter:
     async def to_label(category: Name = DEFAULT_CATEGORY) -> list[Listing]:
         """The services whose labels would teach the profile model most."""
         return await lookup.run(category, browsing.to_label())
+
+    @router.get("/key")
+    async def roles(request: Request) -> list[str]:
+        """What the caller's key may do: any of `public`, `read`, `write` and `admin`."""
+        return sorted(request.scope["roles"])
 
     @router.get("/status")
     async def status() -> Pipeline:

@@ -1,19 +1,21 @@
 """This module defines the arguments and the help text of every command."""
 
 import argparse
+import contextlib
 import csv
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 from typing import get_args
 
 from reputed.events import DEFAULT_CATEGORY
 from reputed.names import INPUTS, Rule
-from stream_app.settings import Settings
+from reputed.times import DAY, LAST_COMPACT_DATE, parse_instant, to_microseconds
+from stream_app.settings import KEYS, Settings
 
 SETTINGS = [name for name in Settings.model_fields if name != "scales"]
 _GRADING = ["method", "scale", "profile_method", "text_method", "embeddings"]
 _KAFKA = [*(name for name in SETTINGS if name.startswith("kafka")), "namespace"]
-_KEYS = ["read_keys", "write_keys", "admin_keys"]
 _LOCAL = [name for name in SETTINGS if not name.startswith(("kafka", "redis"))]
 
 
@@ -60,7 +62,7 @@ def parser_of_commands() -> argparse.ArgumentParser:
     worker = command(
         "worker",
         "Grade the stream, on your own Kafka and Redis.",
-        [name for name in SETTINGS if name not in _KEYS],
+        [name for name in SETTINGS if name not in KEYS],
     )
     worker.add_argument(
         "--accept-loss",
@@ -68,7 +70,7 @@ def parser_of_commands() -> argparse.ArgumentParser:
         help="Go on from what Kafka still has, though it has lost events that no checkpoint holds.",
     )
 
-    serving = ["redis", "scale", "http_host", "http_port", *_KEYS, "log_format"]
+    serving = ["redis", "scale", "http_host", "http_port", *KEYS, "log_format"]
     api = command("api", "Serve the HTTP API and the dashboard.", [*_KAFKA, *serving])
     # `up` passes the descriptor of a socket that is listening already.
     api.add_argument("--socket", type=int, help=argparse.SUPPRESS)
@@ -98,6 +100,13 @@ def parser_of_commands() -> argparse.ArgumentParser:
 
     export = command("export", "Save the checkpoints as files of events.", ["state", "namespace"])
     export.add_argument("directory", type=Path, metavar="DIR")
+
+    grades = command("export-grades", "Save all grades as a file.", ["redis", "namespace"])
+    grades.add_argument("file", type=Path, metavar="FILE", help="Ending in .csv or .parquet.")
+    grades.add_argument("--category", help="By default, all.")
+
+    held = command("export-user", "Print all that is held on a user.", ["redis", "namespace"])
+    held.add_argument("user", metavar="USER")
 
     send = command("send", "Send a file of events to Kafka.", [*_KAFKA, "scale"])
     send.add_argument("--topic", choices=INPUTS, default="ratings", help="What the file holds.")
@@ -154,6 +163,12 @@ def parser_of_commands() -> argparse.ArgumentParser:
     label.add_argument("--list", action="store_true", help="Only print the suggestions.")
 
     grade = command("grade", "Grade a file of ratings, with no servers.", _GRADING)
+    grade.add_argument(
+        "--as-of",
+        type=_moment,
+        metavar="TIME",
+        help="Use only the events up to then. A date alone means the end of that day, in UTC.",
+    )
     instead = grade.add_mutually_exclusive_group()
     instead.add_argument("--explain", metavar="SERVICE", help="Give the reasons for one grade.")
     instead.add_argument("--overall", action="store_true", help="One grade for each service's id.")
@@ -247,6 +262,17 @@ def _renames(text: str) -> list[tuple[str, str]]:
 def _ids(text: str) -> list[str]:
     """An id that has a comma goes in double quotes, as in CSV."""
     return [name for row in csv.reader([text], skipinitialspace=True) for name in row if name]
+
+
+def _moment(text: str) -> int:
+    """Return epoch microseconds."""
+    with contextlib.suppress(ValueError):
+        return to_microseconds(parse_instant(date.fromisoformat(text).isoformat())) + DAY - 1
+    try:
+        is_number = text.replace(".", "", 1).isdecimal() and float(text) > LAST_COMPACT_DATE
+        return to_microseconds(parse_instant(float(text) if is_number else text))
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{error}, or a date such as 2026-03-01") from None
 
 
 def _whole(text: str) -> int:

@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
+from reputed import browsing
 from reputed.errors import NotFoundError, ReputedError
 from reputed.events import DEFAULT_CATEGORY
 from reputed.lookup import Lookup
 from reputed.plans import categories_having
 from reputed.reads import NO_CATEGORY
-from stream_app.api import browsing
 from stream_app.cli.report import Report, only_category, show_overall
 from stream_app.redis_client import open_lookup
 from stream_app.settings import Scale, Settings

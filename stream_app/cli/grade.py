@@ -39,7 +39,7 @@ def run(arguments: Namespace, settings: Settings) -> None:
     if (explain or arguments.status) and arguments.format == "csv":
         what = "An explanation" if explain else "A status"
         raise ReputedError(f"{what} is not a table. Use --format json.")
-    ledger = read_ledger(arguments, settings)
+    ledger = read_ledger(arguments, settings, arguments.as_of)
     with progress("Grading"):
         refresh = refresh_all(ledger, explain)
     found = statuses(ledger, refresh, ledger.categories, refresh.training.models).values()

@@ -8,13 +8,16 @@ from reputed.events import DEFAULT_CATEGORY
 from stream_app.codec.layouts import CATALOG, RATINGS, TRANSACTIONS
 from stream_app.engine.grading.offline import feed
 from stream_app.engine.state.ledger import Ledger
+from stream_app.files.as_of import AsOf
 from stream_app.files.headers import FileOptions
 from stream_app.files.reader import read_slices
 from stream_app.progress import progress
 from stream_app.settings import Settings
 
 
-def read_ledger(arguments: Namespace, settings: Settings) -> Ledger:
+def read_ledger(arguments: Namespace, settings: Settings, until: int | None = None) -> Ledger:
+    """Leave out the events after the time `until`, if there is one."""
+    as_of = None if until is None else AsOf(until)
     ledger = Ledger(settings)
     options = FileOptions.of(arguments)
     # --columns and --rename are about the file of ratings.
@@ -28,7 +31,9 @@ def read_ledger(arguments: Namespace, settings: Settings) -> Ledger:
         if path:
             with progress(f"Reading {path}"):
                 for events in read_slices(path, layout, how, settings):
-                    feed(ledger, layout, events)
+                    feed(ledger, layout, as_of.filter(layout, events) if as_of else events)
+    if as_of:
+        as_of.report()
     ledger.is_final = True
     return ledger
 

@@ -81,6 +81,7 @@ class Report(Explanation, Grade):
             ],
             "History": [
                 f"{c.time:%Y-%m-%d %H:%M}  {c.previous} to {c.grade}, from {_CAUSES[c.cause]}"
+                + (f". {c.reason}" if c.reason else "")
                 for c in self.history
             ],
         }

@@ -12,9 +12,13 @@ def write(results: pl.DataFrame, form: str) -> None:
     if form == "json":
         sys.stdout.write(results.write_json() + "\n")
     elif form == "csv":
-        sys.stdout.write(results.with_columns(_as_text(cs.string())).write_csv())
+        sys.stdout.write(as_csv(results))
     else:
         sys.stdout.write(_table(results))
+
+
+def as_csv(results: pl.DataFrame) -> str:
+    return results.with_columns(_as_text(cs.string())).write_csv()
 
 
 def _as_text(cells: pl.Expr) -> pl.Expr:

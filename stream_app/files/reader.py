@@ -25,7 +25,7 @@ _OUTSIDE_SCALE = r"^score: (\S+) is outside the scale"
 # Rows with no time may be history, so they count as written when read, but 55 years back. A later
 # file then wins over an earlier one, and any event that has a time wins over both. The catalog is
 # an operator's word rather than history, so its rows are not moved back.
-_UNDATED_SHIFT = 55 * 365 * DAY
+UNDATED_SHIFT = 55 * 365 * DAY
 
 
 def read_events(
@@ -120,7 +120,7 @@ def _admit(
     columns = batch.columns.with_columns(
         arrival=pl.lit(now),
         default_time=pl.lit(UNKNOWN, pl.Int64),
-        default_updated_at=pl.lit(now if layout is CATALOG else now - _UNDATED_SHIFT),
+        default_updated_at=pl.lit(now if layout is CATALOG else now - UNDATED_SHIFT),
         default_sent=pl.lit(now),
         default_offset=batch.lines.cast(pl.Float64),
     )

@@ -88,9 +88,13 @@ class Lifecycle:
         return self._categories["in_redis"]
 
     @property
+    def is_live(self) -> Flags:
+        return self._states >= State.LIVE
+
+    @property
     def all_live(self) -> bool:
         """Whether Redis has our results, and only ours, for every category."""
-        return bool((self._states[1:] >= State.LIVE).all())
+        return bool(self.is_live[1:].all())
 
     @property
     def _states(self) -> Ints:

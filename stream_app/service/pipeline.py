@@ -10,6 +10,7 @@ from reputed.connections import REDIS_ERRORS
 from reputed.errors import ReputedError
 from stream_app.engine.grading.rescore_queue import QueuedRefresh, RescoreQueue
 from stream_app.engine.grading.rescoring import CurrentModels, rescore
+from stream_app.service.answering.answerer import Answerer
 from stream_app.service.clock import NEVER, Size
 from stream_app.service.context import Context
 from stream_app.service.failures import Failures
@@ -67,6 +68,17 @@ class Pipeline:
         self._receipts = ErasureReceipts(
             context, partition, self.lifecycle, self.claims, self.schedule, self._lists
         )
+        self.answerer = Answerer(partition, self._models, self._publisher)
+        self._has_been_level = False
+
+    def can_answer(self) -> bool:
+        """Say whether it has been level with Redis. Until then, its answers would be partial."""
+        return self._has_been_level or self._is_level()
+
+    def _is_level(self) -> bool:
+        is_done = self.lifecycle.is_live | self.schedule.refreshes.has_failed
+        has_begun = self.partition.ledger.categories or not self.partition.lag.readable
+        return bool(has_begun and is_done[1:].all())
 
     def is_publishing(self, size: Size) -> bool:
         """Say whether a refresh of this size is only partly published."""
@@ -156,7 +168,7 @@ class Pipeline:
             self.schedule.refreshes.fail(grades.failures)
             self.failures.note("rescore", grades.failures)
             self._lists.recommenders.note(grades)
-            await self._publisher.publish(grades, turn.codes, offsets)
+            await self._publisher.publish(grades, rescored, turn.codes, offsets)
         for stamp, events in stamps.items():
             self._context.counters.note_delay(time.time() - stamp / 1000, events)
         return batch is not None
@@ -173,6 +185,7 @@ class Pipeline:
             self.failures.clear("retrain", retrained)
             # A category may belong to the other loop now, and have services left to rescore.
             self._context.wakeups.announce_events()
+            self._has_been_level = self.can_answer()
 
     def _start_over(self, turn: Turn, error: Exception) -> None:
         """After an error of our own, what Redis lacks is unknown, so all is claimed afresh."""

@@ -27,6 +27,7 @@ from stream_app.service.monitoring.health import Health
 from stream_app.service.monitoring.http import serve_health
 from stream_app.service.monitoring.worker_registry import REPORT_SECONDS, WorkerRegistry
 from stream_app.service.partition_manager import PartitionManager
+from stream_app.service.question_listener import QuestionListener
 from stream_app.service.router import Router
 from stream_app.settings import Settings
 from stream_app.storage.identity import keep, read_identity
@@ -67,6 +68,7 @@ class Worker:
             *map(loops.publish_grades, SIZES),
             loops.publish_lists(),
             loops.checkpoint(),
+            QuestionListener(self._context, lambda: self._manager.pipelines).listen(),
             self._report(),
             self._watch_topics(),
             stop.wait(),

@@ -6,6 +6,8 @@ import random
 import threading
 import time
 
+from reputed.events import user_hash
+from stream_app.engine.catalog.alert_ids import AlertId, service_digest
 from tests.chaos.rigged_worker import POISON
 
 CATEGORIES = [f"c{number}" for number in range(6)]
@@ -97,6 +99,16 @@ class Traffic:
             [("metrics.late", {"above": 0.3}), ("stars", {"below": 3.6})]
         )
         rule = {"type": "rule", "name": measure, "measure": measure, "days": 30, "at_most": 2}
+        digest = service_digest(CATEGORIES[service % 2], str(service % 5))
+        pairs = (
+            json.dumps([str(user), str(service % 5)]) for user in chance.sample(range(2000), 500)
+        )
+        resolution = {
+            "type": "resolution",
+            "alert_id": str(AlertId(digest, "attack", True, int(time.time() // 86_400), 0)),
+            "verdict": chance.choice(["attack", "genuine", "dismissed"]),
+            "rating_keys": chance.choice([None, [user_hash(pair)[-16:] for pair in pairs]]),
+        }
         into = 5 + (service + chance.randint(1, 3)) % 4
         return chance.choice(
             [
@@ -105,6 +117,7 @@ class Traffic:
                 {"type": "moderation", "status": "blocked"} | by_id,
                 {"type": "remove_service", "service_id": service % 3} | undone,
                 {"type": "merge_service", "service_id": 5 + service % 4, "into": into} | undone,
+                resolution | undone,
                 rule | limit | {"all_categories": chance.random() < 0.3} | undone,
             ]
         )

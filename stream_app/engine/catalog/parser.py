@@ -27,10 +27,12 @@ class Entry(NamedTuple):
     """The same fields as JSON."""
     version: tuple[float, ...]
     """The later of two entries has the greater one."""
+    row: int
+    """Its row in the catalog's table."""
 
 
 def parse(
-    events: pl.DataFrame, categories: Ints, users: Ids, services: Ids, ratings: Ids
+    events: pl.DataFrame, rows: Ints, categories: Ints, users: Ids, services: Ids, ratings: Ids
 ) -> list[Entry]:
     encoded = events["body"].to_list()
     bodies = [json.loads(body) for body in encoded]
@@ -39,7 +41,7 @@ def parse(
         names = pl.Series([body.get(field) for body in bodies], dtype=pl.String)
         return list(ids.intern(categories, names).tolist())
 
-    rows = zip(
+    columns = zip(
         [body["type"] for body in bodies],
         categories.tolist(),
         codes(users, "user_id"),
@@ -50,6 +52,7 @@ def parse(
         bodies,
         encoded,
         events.select(PRECEDENCE).rows(),
+        rows.tolist(),
         strict=True,
     )
-    return list(map(Entry._make, rows))
+    return list(map(Entry._make, columns))

@@ -8,6 +8,7 @@ import polars as pl
 
 from reputed.events import CONTESTED
 from reputed.results import Grade
+from stream_app.engine.grading.doubts import Doubts, doubts_of
 from stream_app.engine.grading.explanations import Explainer
 from stream_app.engine.grading.findings import AlertCandidate
 from stream_app.engine.state.snapshot import Scope, Snapshot
@@ -43,6 +44,7 @@ class Grades:
     """Columns `service`, `alike` and `trends`. Only a refresh has them."""
     failures: dict[int, Exception] = field(default_factory=dict)
     """The categories that could not be graded. None of their services is in `asked`."""
+    doubts: Sequence[Doubts] = ()
 
     def without(self, failures: dict[int, Exception], ids: IdTable) -> Grades:
         """Leave out the categories that failed."""
@@ -51,7 +53,8 @@ class Grades:
         kept = self.only(self.asked[~np.isin(ids.categories(self.asked), list(failures))])
         services = set(kept.asked.tolist())
         found = [candidate for candidate in self.found if candidate.service in services]
-        return replace(kept, found=found, failures=self.failures | failures)
+        doubts = [some for some in self.doubts if some.service in services]
+        return replace(kept, found=found, doubts=doubts, failures=self.failures | failures)
 
     def only(self, services: Ints) -> Grades:
         """Keep just these services, and nothing of what was found, which is news only once."""
@@ -68,6 +71,7 @@ class Grades:
             found=[*self.found, *later.found],
             lists=pl.concat(lists) if lists else None,
             failures=self.failures | later.failures,
+            doubts=[*self.doubts, *later.doubts],
         )
 
 
@@ -76,6 +80,8 @@ class RecordBuilder:
 
     def __init__(self, snapshot: Snapshot, source: str, explain: bool) -> None:
         self._scope = snapshot.scope
+        self._users = snapshot.user
+        self._doubts: list[Doubts] = []
         self._source = source
         self._parts: list[dict[str, Ints]] = []
         self._explainer = Explainer(snapshot.user_ids) if explain else None
@@ -95,7 +101,9 @@ class RecordBuilder:
             "stars": total / np.where(counted, counted, np.nan),
         }
         if self._explainer:
+            doubts = doubts_of(view, scores.weighed, self._users) if scores.weighed else []
             self._explainer.add(view, scores)
+            self._doubts += doubts
         self._parts.append(part)
 
     def build(self) -> Grades:
@@ -116,7 +124,7 @@ class RecordBuilder:
         if not self._explainer:
             return Grades(self._scope.services, records)
         records = records.hstack(self._explainer.figures())
-        return Grades(self._scope.services, records, self._explainer.found)
+        return Grades(self._scope.services, records, self._explainer.found, doubts=self._doubts)
 
 
 def identities(scope: Scope, services: Ints) -> list[pl.Series]:

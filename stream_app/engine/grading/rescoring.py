@@ -1,7 +1,7 @@
 """Rescore the services that have changed, with the parameters of their category's last refresh."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,16 +9,18 @@ from stream_app.engine.caps.norms import Norm
 from stream_app.engine.grading.completion import Draft, complete
 from stream_app.engine.grading.records import Grades, RecordBuilder
 from stream_app.engine.grading.refresh import CategoryModel, Refresh
+from stream_app.engine.grading.verdicts import with_verdicts
 from stream_app.engine.profiles.profiler import ProfileRequest
 from stream_app.engine.profiles.rated import RatedServices
 from stream_app.engine.profiles.training import ProfileModels
 from stream_app.engine.state.copying import copy_ratings
 from stream_app.engine.state.ledger import Ledger
 from stream_app.engine.state.snapshot import Snapshot
-from stream_app.engine.state.views import views
+from stream_app.engine.state.views import View, views
 from stream_app.engine.tables.columns import Columns
 from stream_app.settings import Settings
 from workers.arrays import Flags, Ints
+from workers.grading.model import Model
 
 _UNSEEN = -1
 
@@ -37,6 +39,17 @@ class RescoreRequest:
     user_slots: Ints
     """By code, each user's number in their category's model, or -1. Likewise for services."""
     service_slots: Ints
+
+    def detached(self) -> RescoreRequest:
+        """Return a copy that stays valid after the next refresh."""
+        return replace(
+            self,
+            models=dict(self.models),
+            norms=dict(self.norms),
+            population=self.population.copy(),
+            user_slots=self.user_slots.copy(),
+            service_slots=self.service_slots.copy(),
+        )
 
 
 class CurrentModels:
@@ -85,8 +98,19 @@ class CurrentModels:
         return ready
 
     def request_rescoring(self, services: Flags) -> RescoreRequest:
+        return self.request_for(copy_ratings(self._ledger, services))
+
+    def views_of(self, snapshot: Snapshot) -> list[tuple[View, Model | None]]:
+        """Return each category's view of a snapshot, with its model if it has one."""
         self._grow()
-        snapshot = copy_ratings(self._ledger, services)
+        places = self._users["slot"], self._categories["population"]
+        return [
+            (view, found.model if (found := self._models.get(view.category)) else None)
+            for view in views(snapshot, self._ledger.settings, *places)
+        ]
+
+    def request_for(self, snapshot: Snapshot) -> RescoreRequest:
+        self._grow()
         return RescoreRequest(
             snapshot=snapshot,
             profiles=ProfileRequest.of(self._ledger, snapshot, self.profiles, is_whole=False),
@@ -112,7 +136,10 @@ def rescore(request: RescoreRequest) -> Grades:
     for view in views(snapshot, request.settings, request.user_slots, request.population):
         try:
             model = request.models[view.category].model
-            scores = model.score(view.ratings, request.service_slots[view.services])
+            slots = request.service_slots[view.services]
+            view, scores = with_verdicts(
+                view, snapshot, model, slots, model.score(view.ratings, slots)
+            )
             records.add(view, scores)
             if view.category in snapshot.profiled:
                 rated[view.category] = RatedServices.of(view, scores, snapshot)

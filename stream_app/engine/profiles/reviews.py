@@ -38,6 +38,8 @@ class ReviewFindings:
     values: pl.DataFrame | None = None
     """Measures, from the labels that can never have been borrowed."""
     examples: ReviewExamples = field(default_factory=dict)
+    labels: frozenset[str] = frozenset()
+    """The labels that were learned."""
 
 
 def read(
@@ -75,7 +77,10 @@ def read(
     columns = pl.Series("service", services, pl.Int32), column("reviews", summaries)
     own = {f"reviews.{name}": shares[name] for name in signals.established if name in shares}
     return ReviewFindings(
-        pl.DataFrame(columns), long_form(services, own) if own else None, examples
+        pl.DataFrame(columns),
+        long_form(services, own) if own else None,
+        examples,
+        frozenset(shares),
     )
 
 

@@ -30,6 +30,7 @@ def follow_catalog(ledger: Ledger, entries: list[Entry]) -> None:
         _merge(ledger, merges)
     if rules := ledger.rules.apply(entries):
         _follow_rules(ledger, rules)
+    _rescore_now(ledger, ledger.resolutions.apply(entries))
     _follow_rulings(ledger, ledger.moderation.apply(entries))
 
 

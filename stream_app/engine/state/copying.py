@@ -12,7 +12,8 @@ from stream_app.engine.catalog.rules import MOST_RULES
 from stream_app.engine.state.coassociation import TrackedCounts
 from stream_app.engine.state.ledger import Ledger
 from stream_app.engine.state.profile_counts import is_excused
-from stream_app.engine.state.snapshot import ProfileSnapshot, Scope, Snapshot
+from stream_app.engine.state.snapshot import CaseVerdict, ProfileSnapshot, Scope, Snapshot
+from stream_app.engine.tables.columns import group_rows
 from workers.arrays import Flags, Ints
 from workers.grading.defects import LEAST_BUYERS
 from workers.ratings import BLOCKED, TRUSTED
@@ -25,6 +26,21 @@ def copy_ratings(ledger: Ledger, services: Flags, for_training: bool = False) ->
     counts = ledger.totals.ratings * shown
     total = int(counts.sum())
     rows = ledger.rows_for(RATINGS, shown, total) if total < len(table) else None
+    return _copy(ledger, services, rows, counts, for_training)
+
+
+def copy_rows(ledger: Ledger, rows: Ints) -> Snapshot:
+    """Copy just these standing ratings, in this order."""
+    services = ledger.merges.target(ledger.tables[RATINGS]["service_id"][rows])
+    counts = np.bincount(services, minlength=len(ledger.services))
+    return _copy(ledger, counts > 0, rows, counts, for_training=False)
+
+
+def _copy(
+    ledger: Ledger, services: Flags, rows: Ints | None, counts: Ints, for_training: bool
+) -> Snapshot:
+    """With no `rows`, copy the whole table."""
+    table = ledger.tables[RATINGS]
 
     def copy(name: str) -> Ints:
         if rows is None:
@@ -63,6 +79,7 @@ def copy_ratings(ledger: Ledger, services: Flags, for_training: bool = False) ->
         verified=(verified > 0) | ((verified < 0) & bought),
         bad_order=bad_order,
         ruling=ruling,
+        verdicts=_verdicts(ledger, counts, service, rows),
         profiled=profiled,
         aspects=copy("aspects") if profiled and table.has("aspects") else None,
         text=copy("text") if profiled and for_training and table.has("text") else None,
@@ -70,6 +87,29 @@ def copy_ratings(ledger: Ledger, services: Flags, for_training: bool = False) ->
         sending=(copy(SENT), copy(OFFSET)) if profiled and may_repeat else None,
         with_rules=with_rules,
     )
+
+
+def _verdicts(ledger: Ledger, counts: Ints, service: Ints, rows: Ints | None) -> list[CaseVerdict]:
+    """A resolution follows its service into any that it is merged into."""
+    by_service = ledger.resolutions.by_service
+    named = np.fromiter(by_service, np.int64)
+    targets = ledger.merges.target(named)
+    is_wanted = counts[targets] > 0
+    if not is_wanted.any():
+        return []
+    places = group_rows(service, np.isin(service, targets[is_wanted]))
+    verdicts = []
+    for code, target in zip(named[is_wanted].tolist(), targets[is_wanted].tolist(), strict=True):
+        own = places[target]
+        for one in by_service[code]:
+            covered = None
+            if one.keys is not None:
+                keys = ledger.rating_keys.of(own if rows is None else rows[own])
+                covered = own[np.isin(keys, one.keys)]
+            verdicts.append(
+                CaseVerdict(target, one.alert, one.verdict, int(one.version[0]), covered)
+            )
+    return sorted(verdicts, key=lambda verdict: (verdict.time, verdict.alert))
 
 
 def _with_buyers(ledger: Ledger, users: Ints, services: Ints, order_ids: Ints) -> Ints:

@@ -3,22 +3,32 @@
 import numpy as np
 import polars as pl
 
-from stream_app.codec.layouts import CATALOG, EVERY_CATEGORY, LAYOUTS, RATINGS, TRANSACTIONS, Layout
+from stream_app.codec.layouts import (
+    CATALOG,
+    EVERY_CATEGORY,
+    LAYOUTS,
+    RATINGS,
+    SENT,
+    TRANSACTIONS,
+    Layout,
+)
 from stream_app.engine.catalog.descriptions import Descriptions
 from stream_app.engine.catalog.labels import Labels
 from stream_app.engine.catalog.merges import Merges
 from stream_app.engine.catalog.moderation import Moderation
 from stream_app.engine.catalog.parser import parse
+from stream_app.engine.catalog.resolutions import Resolutions
 from stream_app.engine.catalog.rules import Rules
 from stream_app.engine.state.catalog_effects import follow_catalog
+from stream_app.engine.state.catalog_index import CatalogIndex
 from stream_app.engine.state.coassociation import CoAssociation
 from stream_app.engine.state.dirty import CHANGED, URGENT, Dirty
 from stream_app.engine.state.erasures import Erasure, Erasures, users_named, with_hashes
 from stream_app.engine.state.guests import Guests, with_guests, without_guests
 from stream_app.engine.state.profile_counts import ProfileCounts
+from stream_app.engine.state.rating_keys import RatingKeys
 from stream_app.engine.state.totals import Totals
 from stream_app.engine.state.votes import VoteCounter
-from stream_app.engine.tables.columns import Columns
 from stream_app.engine.tables.hashed_ids import HashableIds, hashed
 from stream_app.engine.tables.interning import Ids
 from stream_app.engine.tables.table import LatestTable
@@ -72,7 +82,11 @@ class Ledger:
         self.merges = Merges(self.services)
         self.rules = Rules()
         self.erasures = Erasures(self.users)
-        self._catalog_rows = Columns(user=(np.int32, -1))
+        self.resolutions = Resolutions(self.category_ids, self.services)
+        self.rating_keys = RatingKeys(self.tables[RATINGS])
+        self.catalog_index = CatalogIndex()
+        self.last_sent = 0
+        """When the latest of the events so far was sent."""
         self.uncounted: set[int] = set()
         """The spellings of blocked users, whose transactions are left out of the profile counts."""
         # Code 0 is taken, so that it never counts as a category of its own.
@@ -105,6 +119,7 @@ class Ledger:
             events = events.filter(~theirs)
             categories = categories[~theirs]
         rows = self.tables[layout].upsert(events, categories)
+        self.last_sent = int(events[SENT].to_numpy().max(initial=self.last_sent))
         if layout is CATALOG:
             self._apply_catalog(rows)
         return rows
@@ -136,6 +151,10 @@ class Ledger:
         table = self.tables[layout]
         named = services[self.merges.target(np.arange(len(services)))]
         return table.standing_rows("service_id", named, len(table) if most is None else most)
+
+    def find_category(self, name: str) -> int:
+        """Return its code, or -1."""
+        return int(self.category_ids.find(np.zeros(1, np.int32), pl.Series([name]))[0])
 
     def intern_categories(self, names: pl.Series) -> Ints:
         codes = self.category_ids.intern(np.zeros(len(names), np.int32), names)
@@ -190,10 +209,9 @@ class Ledger:
     def _apply_catalog(self, rows: Ints) -> None:
         events = self.tables[CATALOG].events(rows)
         categories = self.intern_categories(events["category"])
-        entries = parse(events, categories, self.users, self.services, self._rating_ids)
+        entries = parse(events, rows, categories, self.users, self.services, self._rating_ids)
         self.coassociation.add_services(self.services.category)
-        self._catalog_rows.grow_to(len(self.tables[CATALOG]))
-        self._catalog_rows["user"][rows] = [entry.user for entry in entries]
+        self.catalog_index.add(entries)
         follow_catalog(self, entries)
 
     def _supersede(self, layout: Layout, events: pl.DataFrame, categories: Ints) -> None:
@@ -209,7 +227,7 @@ class Ledger:
         if not len(users):
             return
         for layout, table in self.tables.items():
-            owners = self._catalog_rows["user"] if layout is CATALOG else table["user_id"]
+            owners = self.catalog_index["user"] if layout is CATALOG else table["user_id"]
             rows = np.flatnonzero(np.isin(owners, users))
             by_id = table.has_own_id(rows)
             # Another user's older version under the same id must stay replaced.

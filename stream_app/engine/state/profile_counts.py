@@ -160,6 +160,12 @@ class ProfileCounts:
         defects: Ints = np.sum([self._counts[n] for n in OUTCOMES if n != "completed"], axis=0)
         return defects
 
+    def orders(self, services: Ints) -> tuple[Ints, Ints]:
+        """Return how many orders each of these services is judged on, and how many were bad."""
+        self._counts.grow_to(len(self._services))
+        orders = np.sum([self._counts[name][services] for name in OUTCOMES], axis=0)
+        return orders, orders - self._counts["completed"][services]
+
     def dealings(self, users: Ints, services: Ints) -> tuple[Flags, Flags]:
         """Say whether each user has bought from the service, and has had an order go wrong."""
         if not len(self._deals):

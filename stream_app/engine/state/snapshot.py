@@ -1,11 +1,13 @@
 """Define the copies of the state that jobs work on, while the ledger goes on changing."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from reputed.events import Rule
+from reputed.events import Rule, Verdict
+from stream_app.engine.catalog.alert_ids import AlertId
 from stream_app.engine.catalog.labels import Labels
 from stream_app.engine.state.profile_counts import CountsSnapshot
 from stream_app.engine.tables.interning import IdTable
@@ -39,6 +41,17 @@ class Scope:
         )
 
 
+class CaseVerdict(NamedTuple):
+    """This is a resolution, as it concerns the ratings of a snapshot."""
+
+    service: int
+    alert: AlertId
+    verdict: Verdict
+    time: int
+    rows: Ints | None
+    """The snapshot's rows that it covers. None if it lists none, so that they must be found."""
+
+
 @dataclass(frozen=True)
 class Snapshot:
     """This is a copy of the standing ratings of some services, with one array entry a rating."""
@@ -54,6 +67,9 @@ class Snapshot:
     verified: Flags
     bad_order: Flags
     ruling: Ints
+    """From the rulings on users and on single ratings, which go before any verdict."""
+    verdicts: list[CaseVerdict]
+    """Each service's come in the order in which they were given."""
     profiled: set[int]
     """The categories whose grades take in more than ratings."""
     aspects: Ints | None

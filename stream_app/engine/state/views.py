@@ -1,17 +1,20 @@
 """Cut a snapshot into one view for each category, in the form that the grading methods read."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from reputed.times import DAY
-from stream_app.engine.state.snapshot import Snapshot
+from stream_app.engine.state.snapshot import CaseVerdict, Snapshot
 from stream_app.settings import Settings
 from workers.arrays import Flags, Floats, Ints, group_starts, sort_by
 from workers.grading.model import Scores
 from workers.grading.repeats import Repeats
-from workers.ratings import Ratings, by_service_and_day
+from workers.ratings import BLOCKED, TRUSTED, Ratings, by_service_and_day
+
+_RULINGS = {"attack": BLOCKED, "genuine": TRUSTED, "dismissed": 0}
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,9 @@ class View:
     text: Ints | None
     newest: Ints
     """The time of each service's newest rating."""
+    rows: Ints
+    """The snapshot's row of each `given` rating."""
+    verdicts: list[CaseVerdict]
     repeats: Repeats | None = None
     given_aspects: Ints | None = None
     """Where there are `repeats`, the `aspects` of the given ratings."""
@@ -131,6 +137,13 @@ def _views(
     categories, firsts = np.unique(scope.service_ids.categories(services), return_index=True)
     names = scope.category_ids.names(categories)
     ends = np.append(firsts, len(services))[1:]
+    verdicts = defaultdict(list)
+    resolved = np.array([verdict.service for verdict in snapshot.verdicts], np.int64)
+    for verdict, code in zip(
+        snapshot.verdicts, scope.service_ids.categories(resolved), strict=True
+    ):
+        verdicts[int(code)].append(verdict)
+    ruling = _rulings(snapshot, snapshot.verdicts)
     for category, name, first, end in zip(categories.tolist(), names, firsts, ends, strict=True):
         rows = order[starts[first] : starts[end]]
         user = snapshot.user.take(rows)
@@ -143,7 +156,7 @@ def _views(
             day=_day_of(time),
             verified=snapshot.verified.take(rows),
             bad_order=snapshot.bad_order.take(rows),
-            ruling=snapshot.ruling.take(rows),
+            ruling=ruling.take(rows),
             scale=settings.scale_of(name),
         )
         aspects, text = (
@@ -151,12 +164,44 @@ def _views(
             for numbers in (snapshot.aspects, snapshot.text)
         )
         newest = np.maximum.reduceat(time, ratings.starts[:-1])
-        view = View(category, ratings, services[first:end], user, time, aspects, text, newest)
-        if snapshot.may_repeat:
-            sending = (column.take(rows) for column in snapshot.sending or ())
-            if repeats := Repeats.find(ratings, user, [time, ratings.score, *sending]):
-                view = view.combined(repeats)
-        yield view
+        own = services[first:end]
+        view = View(
+            category, ratings, own, user, time, aspects, text, newest, rows, verdicts[category]
+        )
+        yield _without_repeats(view, snapshot)
+
+
+def view_with(view: View, snapshot: Snapshot, verdicts: list[CaseVerdict]) -> View:
+    """Return the same view under other verdicts."""
+    rows = view.rows
+    as_given = replace(
+        view,
+        ratings=replace(view.given, ruling=_rulings(snapshot, verdicts).take(rows)),
+        users=snapshot.user.take(rows),
+        time=snapshot.time.take(rows),
+        aspects=view.given_aspects if view.repeats else view.aspects,
+        text=None if view.text is None or snapshot.text is None else snapshot.text.take(rows),
+        verdicts=verdicts,
+        repeats=None,
+    )
+    return _without_repeats(as_given, snapshot)
+
+
+def _without_repeats(view: View, snapshot: Snapshot) -> View:
+    if not snapshot.may_repeat:
+        return view
+    sending = (column.take(view.rows) for column in snapshot.sending or ())
+    repeats = Repeats.find(view.ratings, view.users, [view.time, view.ratings.score, *sending])
+    return view.combined(repeats) if repeats else view
+
+
+def _rulings(snapshot: Snapshot, verdicts: list[CaseVerdict]) -> Ints:
+    """A verdict applies only to the ratings that have no ruling yet."""
+    ruling = snapshot.ruling.copy() if verdicts else snapshot.ruling
+    for verdict in verdicts:
+        if verdict.rows is not None:
+            ruling[verdict.rows[ruling[verdict.rows] == 0]] = _RULINGS[verdict.verdict]
+    return ruling
 
 
 def _day_of(time: Ints) -> Ints:

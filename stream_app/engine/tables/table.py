@@ -145,6 +145,10 @@ class LatestTable:
             columns[column.name] = self._from_storage(column, rows)
         return pl.DataFrame(columns, schema=self.layout.schema)
 
+    def values(self, name: str, rows: Ints) -> pl.Series:
+        """Return one column of `events`."""
+        return self._from_storage(next(c for c in self.layout.columns if c.name == name), rows)
+
     def events_to_keep(self, rows: Ints) -> pl.DataFrame:
         """Return what it takes to make these rows again: their events and open retractions."""
         rows = rows[self["saved_in"][rows] != ERASED]

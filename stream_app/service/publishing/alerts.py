@@ -11,23 +11,26 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from reputed.events import CONTESTED
 from reputed.results import Alert
+from stream_app.engine.catalog.alert_ids import AlertId, service_digest
 from stream_app.engine.grading.findings import AlertCandidate
 from stream_app.engine.grading.records import Grades
+from stream_app.engine.state.dirty import RULING_TOUCHES
 from stream_app.engine.state.ledger import Ledger
 from stream_app.service.backfill import Backfill
 from stream_app.service.context import Context
-from stream_app.service.publishing.notifier import announcement_id
+from stream_app.service.publishing.findings import Findings, OpenAlert
 from workers.arrays import Ints
 
 _LISTED = 1_000
 # Of what is found in loaded history, or was there before a restart, only this much is news.
-_NEWS_DAYS = 90
+NEWS_DAYS = 90
 # How much an attack must have grown to be announced again between refreshes. A change in a service
 # grows with every honest rating, and so must always have doubled.
 _ATTACK_GROWTH = 1.5
@@ -59,12 +62,15 @@ class Alerts:
     Kafka has each alert before Redis lists it, so a crash repeats one rather than losing it.
     """
 
-    def __init__(self, context: Context, ledger: Ledger, backfill: Backfill) -> None:
+    def __init__(
+        self, context: Context, ledger: Ledger, backfill: Backfill, findings: Findings
+    ) -> None:
         self._redis = context.redis
         self._outputs = context.outputs
         self._key = context.settings.names.alerts
         self._ledger = ledger
         self._backfill = backfill
+        self._findings = findings
         self._raised: dict[int, list[_Raised]] = defaultdict(list)
         self._hidden: set[int] = set()
         self._length = 0
@@ -75,7 +81,9 @@ class Alerts:
         """While history loads, the last refresh's parameters are too stale to raise an alarm."""
         loading = self._backfill.is_loading
         found = [f for f in grades.found if not loading[self._ledger.services.category[f.service]]]
-        return self._news(grades.records, found, _ATTACK_GROWTH, taken_over=set())
+        news, alerts = self._news(grades.records, found, _ATTACK_GROWTH, taken_over=set())
+        self._findings.update(grades, alerts, left_alone=loading)
+        return news
 
     def news_of_refresh(
         self, grades: Grades, loaded: Collection[int], taken_over: Collection[int]
@@ -86,7 +94,9 @@ class Alerts:
         partway[list(loaded)] = False
         category = self._ledger.services.category
         found = [f for f in grades.found if _is_recent(f) or not partway[category[f.service]]]
-        return self._news(grades.records, found, attack_growth=1, taken_over=set(taken_over))
+        news, alerts = self._news(grades.records, found, 1, set(taken_over))
+        self._findings.update(grades, alerts)
+        return news
 
     def _news(
         self,
@@ -94,15 +104,16 @@ class Alerts:
         candidates: list[AlertCandidate],
         attack_growth: float,
         taken_over: set[int],
-    ) -> list[News]:
+    ) -> tuple[list[News], list[OpenAlert]]:
         if not candidates:
-            return []
+            return [], []
         notable = records.filter(pl.col("service").is_in([c.service for c in candidates]))
         rows = notable.rows_by_key("service", named=True, unique=True)
         matched: set[_Raised] = set()
         news = []
+        alerts = []
         for candidate in candidates:
-            if not (row := rows.get(candidate.service)):
+            if not (row := rows.get(candidate.service)) or self._may_be_settled(candidate, row):
                 continue
             code = row["code"]
             alert = _alert(candidate, row)
@@ -110,26 +121,37 @@ class Alerts:
             matched.add(raised)
             raised.raters = candidate.raters
             alert = alert.model_copy(update={"id": raised.alert.id})
+            is_complaint = (alert.kind, alert.direction) == ("attack", "down")
+            alerts.append(
+                OpenAlert(alert.id, candidate, is_complaint and row["capped_by"] == CONTESTED)
+            )
             growth = _CHANGE_GROWTH if alert.kind == "change" else attack_growth
             is_catching_up = self._backfill.is_loading[code] or code in taken_over
-            if candidate.age > _NEWS_DAYS and (is_catching_up or raised.alert.ratings):
+            if candidate.age > NEWS_DAYS and (is_catching_up or raised.alert.ratings):
                 raised.alert = raised.alert if raised.listed_as else alert
             elif alert.ratings > growth * raised.alert.ratings:
                 news.append(News(code, raised, alert))
-        return news
+        return news, alerts
+
+    def _may_be_settled(self, found: AlertCandidate, row: dict[str, Any]) -> bool:
+        """A verdict that came after the snapshot is about to have its service rescored."""
+        touches = self._ledger.dirty.touches[found.service] - row["touches"]
+        return touches >= RULING_TOUCHES and found.service in self._ledger.resolutions.by_service
 
     def _match(
         self, alert: Alert, found: AlertCandidate, matched: set[_Raised], is_taken_over: bool
     ) -> _Raised:
         """Return the alert that was raised for this finding before, or a new one of no ratings."""
         known = self._raised[found.service]
+        resolved = self._ledger.resolutions.by_id
         for raised in known:
-            if raised not in matched and _is_same(raised, alert, found, is_taken_over):
+            is_free = raised not in matched and raised.alert.id not in resolved
+            if is_free and _is_same(raised, alert, found, is_taken_over):
                 return raised
-        name = alert.id
-        while any(other.alert.id == name for other in known):
-            name = announcement_id(name)
-        known.append(_Raised(alert.model_copy(update={"id": name, "ratings": 0}), None))
+        name = _alert_id(found, alert.category, alert.service_id)
+        while str(name) in resolved or any(other.alert.id == str(name) for other in known):
+            name = name._replace(serial=name.serial + 1)
+        known.append(_Raised(alert.model_copy(update={"id": str(name), "ratings": 0}), None))
         return known[-1]
 
     async def announce(self, news: list[News]) -> None:
@@ -201,20 +223,25 @@ class Alerts:
 def _is_recent(found: AlertCandidate) -> bool:
     """This goes by today's date. What is undated may be recent."""
     day = found.finding.last_day
-    return day is None or (datetime.now(UTC).date() - day).days <= _NEWS_DAYS
+    return day is None or (datetime.now(UTC).date() - day).days <= NEWS_DAYS
 
 
-def _alert(found: AlertCandidate, row: dict[str, object]) -> Alert:
+def _alert(found: AlertCandidate, row: dict[str, Any]) -> Alert:
+    average = json.loads(row["explanation"])["average"]
+    name = str(_alert_id(found, row["category"], row["service_id"]))
+    return Alert.model_validate(row | dict(found.finding) | {"id": name, "average": average})
+
+
+def _alert_id(found: AlertCandidate, category: str, service: str) -> AlertId:
     finding = found.finding
-    average = json.loads(str(row["explanation"]))["average"]
-    which = row["category"], row["service_id"], finding.kind, finding.direction, found.mark
-    fields = row | dict(finding) | {"id": announcement_id(*which), "average": average}
-    return Alert.model_validate(fields)
+    upward = finding.direction == "up"
+    return AlertId(service_digest(category, service), finding.kind, upward, *found.mark)
 
 
 def _is_same(raised: _Raised, alert: Alert, found: AlertCandidate, is_taken_over: bool) -> bool:
     old = raised.alert
-    if (old.kind, old.direction) != (alert.kind, alert.direction):
+    # The start of an id stands for the service. No resolution could refer to one that does not.
+    if (old.kind, old.direction, old.id[:16]) != (alert.kind, alert.direction, alert.id[:16]):
         return False
     if raised.raters is not None:
         common = len(np.intersect1d(raised.raters, found.raters))

@@ -54,6 +54,8 @@ class Claim:
     offsets: dict[str, int]
     settings: str
     announcing: str | None
+    heartbeat: float
+    """When it was last written before we read it, in epoch seconds."""
     ours: bool = False
 
 
@@ -78,6 +80,7 @@ class Fence:
                 json.loads(meta["offsets"]) if meta.get("topics") == self._topics else {},
                 meta.get("settings", ""),
                 meta.get(ANNOUNCING),
+                float(meta.get("heartbeat", 0)),
             )
             for category, meta in zip(categories, await pipeline.execute(), strict=True)
         ]

@@ -16,6 +16,7 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from reputed.results import GradeChange
+from reputed.times import SECOND
 from stream_app.engine.grading.records import Grades
 from stream_app.engine.state.dirty import RULING_TOUCHES
 from stream_app.engine.state.ledger import Ledger
@@ -23,11 +24,21 @@ from stream_app.engine.tables.columns import Columns
 from stream_app.service.context import Context
 from stream_app.service.publishing.diff import Write, assignments
 from stream_app.service.publishing.fence import ANNOUNCING, Command
+from stream_app.service.publishing.reasons import Reasons
 from workers.arrays import Flags
 
 HISTORY_LENGTH = 20
 _UNGRADED = 0
 _SETTINGS_CHANGED = -1
+_SHOWN = pl.Struct(
+    {
+        "grade": pl.Int8,
+        "score": pl.Float64,
+        "ratings": pl.Int64,
+        "discounted": pl.Int64,
+        "capped_by": pl.String,
+    }
+)
 _CHANGES = TypeAdapter(list[GradeChange])
 
 
@@ -53,12 +64,16 @@ class Notifier:
         self._context = context
         self._ledger = ledger
         self._published = Columns(grade=(np.int8, _UNGRADED), touches=(np.int64, 0))
+        self.reasons = Reasons(ledger)
 
-    def resume(self, records: pl.DataFrame, shown: pl.Series, same_settings: bool) -> None:
+    def resume(
+        self, records: pl.DataFrame, shown: pl.Series, same_settings: bool, shown_at: float
+    ) -> None:
         """Carry on from the JSON that Redis shows in place of each of one category's records."""
         self._published.grow_to(len(self._ledger.services))
-        old = shown.str.json_decode(pl.Struct({"grade": pl.Int8, "ratings": pl.Int64}))
+        old = shown.str.json_decode(_SHOWN)
         services = records["service"].to_numpy()
+        self.reasons.note(services, old.struct.unnest(), int(shown_at * SECOND))
         rated_since = old.struct["ratings"].ne_missing(records["ratings"]).to_numpy()
         self._published["grade"][services] = old.struct["grade"].fill_null(_UNGRADED).to_numpy()
         self._published["touches"][services] = (
@@ -79,8 +94,7 @@ class Notifier:
     async def changes(self, grades: Grades, quiet: Flags) -> Changes:
         """A category that is `quiet` has none."""
         self._published.grow_to(len(self._ledger.services))
-        changed = self._changed(grades)
-        changed = changed.filter(~quiet[changed["code"].to_numpy()])
+        changed = self._changed(grades, quiet)
         histories = await self._histories(changed["category", "service_id"].rows())
         changes = defaultdict(list)
         for row, history in zip(changed.iter_rows(named=True), histories, strict=True):
@@ -123,8 +137,8 @@ class Notifier:
             pipeline.hget(self._context.settings.names.key(category, "history"), service)
         return [json.loads(stored or "[]") for stored in await pipeline.execute()]
 
-    def _changed(self, grades: Grades) -> pl.DataFrame:
-        """Take the grades as published, and return those that moved with `previous` and `cause`."""
+    def _changed(self, grades: Grades, quiet: Flags) -> pl.DataFrame:
+        """Take the grades as published, and return those that moved with a change's fields."""
         records = grades.records
         services, grade, touches = (records[n].to_numpy() for n in ("service", "grade", "touches"))
         previous = self._published["grade"][services]
@@ -133,14 +147,25 @@ class Notifier:
         self._published["grade"][services] = grade
         self._published["touches"][services] = touches
 
-        moved = (previous != grade) & (previous != _UNGRADED)
+        is_quiet = quiet[records["code"].to_numpy()]
+        moved = (previous != grade) & (previous != _UNGRADED) & ~is_quiet
         since = (touches - touches_before)[moved]
         cause = np.select(
             [touches_before[moved] == _SETTINGS_CHANGED, since >= RULING_TOUCHES, since > 0],
             ["settings", "moderation", "ratings"],
             "borders",
         )
-        return records.filter(moved).with_columns(previous=previous[moved], cause=cause)
+        changed = records.filter(moved).with_columns(previous=previous[moved], cause=cause)
+        if len(changed):
+            instant = pl.Datetime("us", "UTC")
+            changed = changed.with_columns(
+                reason=pl.Series(self.reasons.of(changed)),
+                since=pl.Series(self.reasons.since(services[moved])).cast(instant),
+                until=pl.lit(self._ledger.last_sent).cast(instant),
+            )
+        if (is_new := (previous != grade) | is_quiet).any():
+            self.reasons.note(services[is_new], records.filter(is_new), self._ledger.last_sent)
+        return changed
 
 
 def announcement_id(*parts: object) -> str:

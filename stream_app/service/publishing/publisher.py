@@ -23,7 +23,9 @@ from stream_app.service.publishing.borders import Borders
 from stream_app.service.publishing.claims import Claims
 from stream_app.service.publishing.diff import Diff, Write, removals
 from stream_app.service.publishing.fence import Claim, Command
+from stream_app.service.publishing.findings import Findings
 from stream_app.service.publishing.notifier import Changes, Notifier
+from stream_app.service.publishing.published import Published
 from stream_app.service.publishing.service_index import ServiceIndex
 from stream_app.service.publishing.writer import Writer
 from workers.arrays import Ints
@@ -51,8 +53,9 @@ class Publisher:
         self._claims = claims
         self._writer = writer
         self._notifier = Notifier(context, self._ledger)
-        self._alerts = Alerts(context, self._ledger, self._backfill)
-        self._problems: dict[int, list[str]] = {}
+        self.findings = Findings(self._ledger.services)
+        self.published = Published(self._ledger.services)
+        self._alerts = Alerts(context, self._ledger, self._backfill, self.findings)
         self._index = ServiceIndex(context, self._ledger, partition.number)
         self._diff = Diff(self._ledger.services)
         self._borders = Borders(self._ledger.services)
@@ -77,15 +80,23 @@ class Publisher:
             await self._summarise(refresh, refreshed, offsets)
             news = self._alerts.news_of_refresh(self._ours(refresh.grades), loaded, unclaimed)
             await self._alert(news)
+        for code in refreshed:
+            model = refresh.models.get(code)
+            self._notifier.reasons.move_borders(code, model.borders if model else None)
         return self._borders.move(refresh, refreshed)
 
-    async def publish(self, grades: Grades, turn: Ints, offsets: dict[str, int]) -> None:
-        """Publish grades of the categories in a `turn`, with any new borders of those."""
+    async def publish(
+        self, grades: Grades, rescored: Grades, turn: Ints, offsets: dict[str, int]
+    ) -> None:
+        """Publish grades of the categories in a `turn`, with any new borders of those.
+
+        `rescored` is the part of them that has just been examined.
+        """
         grades = self._ours(grades)
         categories = np.unique(self._ledger.services.category[grades.asked]).tolist()
         with self._claims.given_up_on_error(categories):
             await self._index.add(grades.records["service"].to_numpy())
-            await self._alert(self._alerts.news_of_rescoring(grades))
+            await self._alert(self._alerts.news_of_rescoring(self._ours(rescored)))
             changes = await self._notifier.changes(grades, quiet=self._backfill.is_loading)
             await self._writer.write(self._notifier.notes(changes), offsets)
             histories = await self._notifier.announce(self._still_ours(changes))
@@ -93,6 +104,7 @@ class Publisher:
             await self._writer.write(
                 [*borders, *self._diff.since_last(grades), *histories], offsets
             )
+            self.published.note(grades)
 
     async def beat(self, stuck: Ints) -> None:
         if self._writer.beat_at <= self._context.clock():
@@ -110,6 +122,7 @@ class Publisher:
             sizes[self._ledger.category_names[code]], summary = found.get(code, (0, "{}"))
             fields = ["summary", summary, "status", status.model_dump_json()]
             self._log_new_problems(code, status.problems)
+            self.published.statuses[code] = status
             if models := refresh.training.models.get(code):
                 fields += "to_label", json.dumps(models.to_label)
             writes.append((code, [Command("HSET", "meta", fields)]))
@@ -118,10 +131,10 @@ class Publisher:
             await self._context.redis.zadd(self._context.settings.names.sizes, sizes)
 
     def _log_new_problems(self, code: int, problems: list[str]) -> None:
+        before = self.published.statuses.get(code)
         for problem in problems:
-            if problem not in self._problems.get(code, ()):
+            if not before or problem not in before.problems:
                 log.warning("In category %r: %r", self._ledger.category_names[code], problem)
-        self._problems[code] = problems
 
     async def _alert(self, news: list[News]) -> None:
         if news:
@@ -179,7 +192,7 @@ class Publisher:
             records = by_category.get((code,), grades.records.clear())
             before = pl.Series([theirs.get(s) for s in records["service_id"]], dtype=pl.String)
             same_settings = claim.settings == self._context.settings.fingerprint(claim.category)
-            self._notifier.resume(records, before, same_settings)
+            self._notifier.resume(records, before, same_settings, claim.heartbeat)
             self._borders.resume(records["service"].to_numpy(), before)
             ours = {*records["service_id"], *(ids.names(newer[code]) if code in newer else ())}
             writes += removals(code, list(theirs.keys() - ours))

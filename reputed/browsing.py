@@ -1,19 +1,15 @@
-"""These lookups combine several stored results for the API and for `reputed get`."""
-
-import re
-from typing import Any
+"""These lookups combine several stored results into what one page of a console shows."""
 
 from pydantic import BaseModel, JsonValue
 from pydantic_core import from_json
 
 from reputed import plans
 from reputed.errors import NotFoundError
+from reputed.matching import closeness, folded
 from reputed.reads import Plan, Read, fields
 from reputed.results import Alike, Explanation, Grade, GradeChange, Trend
 
-# A search scans in pages, so that Redis can serve others, and stops after a million services.
-_SCANNED = 4_000
-_SCANS = 250
+_MOST_SEARCHED = 1_000_000
 _DETAILS = {
     "grade": "grades",
     "explanation": "explanations",
@@ -38,6 +34,10 @@ class Details(BaseModel):
     attributes: dict[str, JsonValue] = {}
     scale: tuple[float, float]
     grade: Grade
+    rank: int | None
+    """Its place in the category's top list, from 1. Null with no ratings."""
+    ranked: int
+    """How many services are in that list."""
     explanation: Explanation
     trend: Trend | None = None
     history: list[GradeChange] = []
@@ -46,12 +46,14 @@ class Details(BaseModel):
 
 def details(service: str) -> Plan[Details]:
     reads = [Read("HGET", part, [service]) for part in _DETAILS.values()]
-    scale, *records = yield [Read("HGET", "meta", ["scale"]), *reads]
+    reads += [Read("ZREVRANK", "top", [service]), Read("ZCARD", "top")]
+    scale, *records, ahead, ranked = yield [Read("HGET", "meta", ["scale"]), *reads]
     found = {name: from_json(v) for name, v in zip(_DETAILS, records, strict=True) if v}
     if not ({"grade", "explanation"} <= found.keys() and scale):
         raise NotFoundError(f"There is no grade for {service!r} in this category.")
     description = found.pop("description", {})
-    return Details.model_validate(found | description | {"scale": scale.split(":")})
+    place = {"rank": None if ahead is None else ahead + 1, "ranked": ranked}
+    return Details.model_validate(found | description | place | {"scale": scale.split(":")})
 
 
 def listings(services: list[str]) -> Plan[list[Listing]]:
@@ -61,6 +63,11 @@ def listings(services: list[str]) -> Plan[list[Listing]]:
         for service, grade, description in zip(services, grades, described, strict=False)
         if grade
     ]
+
+
+def names(services: list[str]) -> Plan[dict[str, str | None]]:
+    (described,) = yield [fields("services", services)]
+    return dict(zip(services, map(_name, described), strict=False))
 
 
 def top(count: int, offset: int) -> Plan[list[Listing]]:
@@ -74,33 +81,13 @@ def to_label() -> Plan[list[Listing]]:
 
 
 def search(text: str, count: int) -> Plan[list[Listing]]:
-    """Find services by part of the id or the name, in any letter case, an exact id first."""
-    found: dict[str, Any] = {text: None}
-    for part, pattern in (("grades", _glob(text)), ("services", "*")):
-        cursor = 0
-        for _ in range(_SCANS):
-            if len(found) > count:
-                break
-            scan = Read("HSCAN", part, (cursor, "MATCH", pattern, "COUNT", _SCANNED))
-            ((cursor, page),) = yield [scan]
-            for service, record in sorted(page.items()):
-                words = service if part == "grades" else _name(record) or ""
-                if text.lower() in words.lower():
-                    found[service] = None
-            if not cursor:
-                break
-    # One more is read, because the text itself may be no service's id.
-    matches = yield from listings(list(found)[: count + 1])
-    return matches[:count]
-
-
-def _glob(text: str) -> str:
-    """Return a Redis pattern for the text's longest run of ASCII letters and digits.
-
-    Redis matches bytes, so the pattern can only narrow the search.
-    """
-    word = max(re.findall(r"[a-z0-9]*", text.lower()), key=len)
-    return "*" + "".join(f"[{letter}{letter.upper()}]" for letter in word) + "*"
+    """Find services by words of the id or the name, the closest first. This needs no worker."""
+    graded = yield from plans.whole("grades", _MOST_SEARCHED)
+    described = yield from plans.whole("services", _MOST_SEARCHED)
+    wanted = folded(text)
+    fits = {s: closeness(wanted, s, _name(described.get(s))) for s in graded}
+    found = sorted((s for s in fits if fits[s]), key=lambda s: (s != text, -fits[s], s))
+    return (yield from listings(found[:count]))
 
 
 def _name(description: str | None) -> str | None:

@@ -1,0 +1,1 @@
+"""This package answers the questions that reach a worker through Redis."""
