@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import commands, endurance, ingest, lookups, sizes
+from benchmarks import commands, console, endurance, ingest, lookups, sizes
 from benchmarks.report import publish
 
 PARTS = {
@@ -11,7 +11,7 @@ PARTS = {
         *(ingest.backlogs, ingest.delay, ingest.second_worker),
         *(commands.send, commands.grade, commands.recommend, lookups.lookups),
         *(sizes.restart, sizes.small_beside_large, sizes.memory),
-        *(sizes.fifty_million, sizes.lopsided),
+        *(sizes.fifty_million, sizes.lopsided, console.questions),
         *(endurance.mistakes, endurance.overload, endurance.soak),
     )
 }

@@ -29,6 +29,16 @@ for name in [name for name in os.environ if name.startswith("REPUTED_")]:
         del os.environ[name]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="Run the long tests too.")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--long"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("long")])
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
+
+
 @pytest.fixture(scope="session")
 def data():
     if not datasets.DATA.is_dir():

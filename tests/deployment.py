@@ -126,9 +126,10 @@ class Deployment:
         """Its address."""
         settings = self.settings.model_copy(update={"http_port": 0, **changes})
         with listen(settings) as listener:
-            self._workers.append(api := api_process(settings, self.directory / "api.log", listener))
-            api.start()
-            api.wait_until_ready()
+            self.api = api_process(settings, self.directory / "api.log", listener)
+            self._workers.append(self.api)
+            self.api.start()
+            self.api.wait_until_ready()
             return url_of(listener)
 
     def wait_until_drained(self):

@@ -1,52 +1,110 @@
-// The page is built from nodes, never from markup, so that users' text stays text.
+// The small parts from which every page is built.
 
-function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) node[name] = value;
-    else node.setAttribute(name, value);
-  }
-  node.append(...children.flat(Infinity).filter((child) => child || child === 0));
-  return node;
-}
+/** @import { Query } from "./client.js" */
+/** @import { Attributes, Content, Handler, View } from "./view.js" */
 
-export const html = (tag, attributes = {}, ...children) =>
-  fill(document.createElement(tag), attributes, children);
-export const svg = (tag, attributes = {}, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+import { h } from "./view.js";
+import { address } from "./visit.js";
+import { nameOf } from "./words.js";
 
-export const address = (page, query = {}) => `#${page}?${new URLSearchParams(query)}`;
-export const link = (page, query, text) => html("a", { href: address(page, query) }, text);
-export const serviceLink = (category, service, name) =>
-  link("service", { category, service }, name || service);
+/** @type {(...text: Content[]) => View} */
+export const heading = (...text) => h("h1", { tabindex: -1 }, text);
+/** @type {(...text: Content[]) => View} */
+export const note = (...text) => h("p", { class: "faint" }, text);
+/** @type {(...parts: Content[]) => View} */
+export const row = (...parts) => h("div", { class: "row" }, parts);
+/** @type {(...cards: Content[]) => View} */
+export const grid = (...cards) => h("div", { class: "grid" }, cards);
+/** @type {(title: string, ...content: Content[]) => View} */
+export const card = (title, ...content) =>
+  h("section", { key: title }, h("h2", {}, title), content);
+/** Users' text, whose direction of writing must not spill into ours. @type {(text: Content) => View} */
+export const theirs = (text) => h("bdi", {}, text);
+/** @type {(grade?: number) => View} */
+export const badge = (grade) => h("span", { class: `grade g${grade ?? 3}` }, grade ?? "–");
+/** @type {(text: Content, isBad?: boolean) => View} */
+export const tag = (text, isBad) => h("span", { class: isBad ? "tag bad" : "tag" }, text);
+/** @type {(text: string, onclick: Handler, more?: Attributes) => View} */
+export const button = (text, onclick, more = {}) =>
+  h("button", { type: "button", onclick, ...more }, text);
 
-export const whole = (number) => number.toLocaleString("en");
-export const fixed = (number) => (number === null ? "–" : number.toFixed(2));
-export const percent = (share) => `${Math.round(100 * share)}%`;
-export const badge = (grade) => html("span", { class: `grade g${grade}` }, grade);
-export const note = (...text) => html("p", { class: "faint" }, text);
-export const title = (...text) => html("h1", {}, text);
-export const grid = (...cards) => html("div", { class: "grid" }, cards);
-export const card = (heading, ...content) =>
-  html("section", {}, heading && html("h2", {}, heading), content);
+/** @type {(page: string, query: Query, text: Content) => View} */
+export const link = (page, query, text) =>
+  h("a", { href: address(page, query), dir: "auto" }, text);
+/** @type {(service: { category: string | null, service_id: string | null, name: string | null }) => View} */
+export const serviceLink = (service) =>
+  link("service", { category: service.category, service: service.service_id }, nameOf(service));
+/** @type {(user?: string) => Content} */
+export const accountLink = (user) => (user ? link("account", { user }, user) : "a guest");
 
+/** @type {(figures: Record<string, Content>) => View} */
+export const figures = (figures) =>
+  h(
+    "dl",
+    {},
+    Object.entries(figures).map(([name, value]) =>
+      h("div", { key: name }, h("dt", {}, name), h("dd", {}, value)),
+    ),
+  );
+
+/** @type {(headings: string[], rows: Content[][], ifEmpty?: string) => View} */
 export function table(headings, rows, ifEmpty) {
   if (!rows.length) return note(ifEmpty);
-  const row = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
-  const body = rows.map((cells) => row("td", cells));
-  return html("div", { class: "scroll" }, html("table", {}, row("th", headings), body));
+  return h(
+    "table",
+    {},
+    h(
+      "thead",
+      {},
+      h(
+        "tr",
+        {},
+        headings.map((text) => h("th", {}, text)),
+      ),
+    ),
+    h(
+      "tbody",
+      {},
+      rows.map((cells) =>
+        h(
+          "tr",
+          {},
+          cells.map((cell) => h("td", {}, cell)),
+        ),
+      ),
+    ),
+  );
 }
 
-export const figures = (entries) =>
-  html("dl", {}, Object.entries(entries).map(([name, value]) =>
-    html("div", {}, html("dt", {}, name), html("dd", {}, value))));
-
+/** @type {(text: string, name: string, value?: string | number, more?: Attributes) => View} */
 export const field = (text, name, value = "", more = {}) =>
-  html("label", {}, text, html("input", { name, value, ...more }));
+  h("label", { key: name }, text, h("input", { name, value, autocomplete: "off", ...more }));
 
-export function form(action, submit, ...fields) {
-  const onsubmit = (event) => {
-    event.preventDefault();
-    submit(Object.fromEntries(new FormData(event.target)));
-  };
-  return html("form", { onsubmit }, fields, html("button", {}, action));
+/** `options` has the words for each value. @type {(text: string, name: string, options: Record<string, string>, value?: string) => View} */
+export const choice = (text, name, options, value = Object.keys(options)[0]) =>
+  h(
+    "label",
+    { key: name },
+    text,
+    h(
+      "select",
+      { name, value },
+      Object.entries(options).map(([value, words]) => h("option", { key: value, value }, words)),
+    ),
+  );
+
+/** @type {(event: SubmitEvent) => Record<string, string>} */
+export function valuesOf(event) {
+  event.preventDefault();
+  const data = new FormData(/** @type {HTMLFormElement} */ (event.target));
+  return Object.fromEntries([...data].map(([name, value]) => [name, String(value)]));
 }
+
+/** @type {(action: string, submit: (values: Record<string, string>) => void, ...fields: Content[]) => View} */
+export const form = (action, submit, ...fields) =>
+  h(
+    "form",
+    { class: "row", onsubmit: (event) => submit(valuesOf(event)) },
+    fields,
+    h("button", {}, action),
+  );

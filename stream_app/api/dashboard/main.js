@@ -1,53 +1,154 @@
 // Show the page that the address names, and keep it fresh.
 
-import { get, useKey } from "./client.js";
-import { card, field, form, html, note } from "./elements.js";
-import * as pages from "./pages.js";
-import { servicePage } from "./service.js";
+/** @import { Page, Sheet, Visit } from "./visit.js" */
 
-const REFRESH_MILLISECONDS = 2000;
-const MENU = ["categories", "services", "alerts", "labelling", "group", "health"];
-const [main, nav, pulse, trouble] = ["main", "nav", "#pulse", "#trouble"].map((s) => document.querySelector(s));
+import { resume } from "./actions.js";
+import { get, Refusal, storedKey } from "./client.js";
+import { button, heading } from "./elements.js";
+import { drawFreshness } from "./freshness.js";
+import { changeKey, keySheet } from "./keys.js";
+import { accountPage, accountsPage } from "./pages/accounts.js";
+import { casePage } from "./pages/case.js";
+import { casesPage } from "./pages/cases.js";
+import { categoriesPage } from "./pages/categories.js";
+import { groupPage } from "./pages/group.js";
+import { healthPage } from "./pages/health.js";
+import { labelsPage } from "./pages/labels.js";
+import { changePage, ratingsPage } from "./pages/ratings.js";
+import { rulesPage } from "./pages/rules.js";
+import { rulingsPage } from "./pages/rulings.js";
+import { servicePage } from "./pages/service.js";
+import { servicesPage } from "./pages/services.js";
+import { draw, element, h } from "./view.js";
+import { currentVisit } from "./visit.js";
+import { capital } from "./words.js";
+
+const REREAD_MILLISECONDS = 2000;
+/** @type {Record<string, Record<string, Page>>} The menu, with the pages under each entry. */
+const MENU = {
+  cases: { cases: casesPage, case: casePage },
+  services: {
+    services: servicesPage,
+    service: servicePage,
+    ratings: ratingsPage,
+    change: changePage,
+  },
+  categories: { categories: categoriesPage },
+  accounts: { accounts: accountsPage, account: accountPage },
+  rulings: { rulings: rulingsPage },
+  labels: { labels: labelsPage },
+  rules: { rules: rulesPage },
+  group: { group: groupPage },
+  health: { health: healthPage },
+};
+const main = element("main");
+let visit = currentVisit();
+/** @type {Visit | undefined} The visit whose sheet is on the screen. */
+let shown;
 let turn = 0;
-let timer;
+let timer = 0;
+let startedAt = Date.now();
+/** @type {string[]} */
+let problems = [];
 
-const keyForm = () => card("An API key is needed",
-  note("A read key shows everything. Labelling needs an admin key."),
-  form("Use key", ({ key }) => { useKey(key); show(true); }, field("Key", "key", "", { type: "password" })));
+const menuEntry = () => Object.keys(MENU).find((entry) => Object.hasOwn(MENU[entry], visit.name));
 
-// A refresh must not take away what someone is typing or selecting.
-const isInUse = () => document.activeElement.matches("input, select") || !getSelection().isCollapsed ||
-  [...main.querySelectorAll("input")].some((input) => input.value !== input.defaultValue);
-
-function place(content, isNew) {
-  const fresh = html("div", {}, content);
-  if (isNew || !(isInUse() || fresh.isEqualNode(main.firstChild))) main.replaceChildren(fresh);
+function arrive() {
+  const next = currentVisit();
+  if (next === visit && turn) return;
+  if (shown === visit) {
+    visit.scroll = scrollY;
+    visit.leftBy = document.activeElement?.getAttribute("href") ?? "";
+  }
+  visit = next;
+  startedAt = Date.now();
+  const current = menuEntry() ?? "cases";
+  draw(
+    element("header nav"),
+    Object.keys(MENU).map((entry) =>
+      h("a", { href: `#${entry}`, "aria-current": entry === current && "page" }, capital(entry)),
+    ),
+  );
+  if (visit.sheet) show(visit.sheet, true);
+  main.ariaBusy = String(!visit.sheet);
+  drawStatus();
+  read();
 }
 
-async function show(isNew) {
+/** @type {(sheet: Sheet, isReturn: boolean) => void} */
+function show(sheet, isReturn) {
+  const isAnother = !shown || shown.name !== visit.name || subject(shown) !== subject(visit);
+  const isNew = shown !== visit;
+  shown = visit;
+  document.title = `${sheet.title} · reputed`;
+  draw(main, h("div", { key: `${visit.name} ${subject(visit)}` }, sheet.body));
+  main.ariaBusy = "false";
+  if (isReturn) {
+    scrollTo(0, visit.scroll);
+    const links = [...main.querySelectorAll("a")];
+    links
+      .find((link) => link.getAttribute("href") === visit.leftBy)
+      ?.focus({ preventScroll: true });
+  } else if (isAnother) {
+    scrollTo(0, 0);
+    main.querySelector("h1")?.focus({ preventScroll: true });
+  } else if (isNew) {
+    // Another page of the same list starts at its first row, under the pager, which stays put.
+    const top = main.querySelector(".paged")?.getBoundingClientRect().top ?? 0;
+    scrollBy(0, Math.min(top, 0));
+  }
+}
+
+/** @type {(visit: Visit) => string} */
+const subject = ({ query }) =>
+  [query.service && query.category, query.service, query.case, query.user].join();
+
+async function read() {
   clearTimeout(timer);
   const ours = ++turn;
-  const [, name, query] = location.hash.match(/^#?([^?]*)\??(.*)$/s);
-  const page = name === "service" ? servicePage : pages[name] ?? pages.categories;
-  if (isNew) {
-    nav.replaceChildren(...MENU.map((entry) => html("a",
-      { href: `#${entry}`, "aria-current": pages[entry] === page && "page" },
-      entry[0].toUpperCase() + entry.slice(1))));
-  }
-  let [content, problem, isStale] = [null, "", true];
-  try {
-    isStale = (await get("status")).problems.length > 0;
-    if (isNew || page !== pages.group) content = await page(Object.fromEntries(new URLSearchParams(query)));
-  } catch (error) {
-    if (error.status === 401 || error.status === 403) content = keyForm();
-    else [content, problem] = [isNew && [], error.status ? error.message : "The API is not answering."];
-  }
+  const [asked, askedAt] = [visit, Date.now()];
+  const page = MENU[menuEntry() ?? "cases"][asked.name] ?? casesPage;
+  asked.problem = "";
+  const [sheet, status] = await Promise.all([
+    asked.sheet?.isStill ? asked.sheet : page(asked).catch((error) => failure(asked, error)),
+    get("status").catch((error) => ({ problems: [error.message] })),
+  ]);
   if (ours !== turn) return;
-  if (content) place(content, isNew);
-  Object.assign(trouble, { textContent: problem, hidden: !problem });
-  Object.assign(pulse, { textContent: isStale ? "● stale" : "● live", className: isStale ? "bad" : "" });
-  timer = setTimeout(() => show(isNew && Boolean(problem)), REFRESH_MILLISECONDS);
+  problems = status.problems;
+  if (!asked.problem) asked.readAt = askedAt;
+  asked.sheet = sheet;
+  show(sheet, false);
+  drawStatus();
+  timer = setTimeout(() => document.hidden || read(), REREAD_MILLISECONDS);
 }
 
-addEventListener("hashchange", () => show(true));
-show(true);
+/** @type {(asked: Visit, error: Error) => Sheet} */
+function failure(asked, error) {
+  if (!(error instanceof Refusal)) reportError(error);
+  else if (error.status === 401 || error.status === 403)
+    return keySheet(error, Boolean(storedKey()));
+  else if (error.isPassing) asked.problem = error.message;
+  if (asked.problem && asked.sheet) return asked.sheet;
+  const title = "This page cannot be shown";
+  return { title, body: [heading(title), h("p", { class: "bad", role: "alert" }, error.message)] };
+}
+
+function drawStatus() {
+  drawFreshness(visit, startedAt, problems);
+}
+
+history.scrollRestoration = "manual";
+for (const name of ["popstate", "hashchange", "visit"]) addEventListener(name, arrive);
+addEventListener("reread", read);
+document.addEventListener("visibilitychange", () => document.hidden || read());
+// A link to the page that is open shows it afresh.
+addEventListener("click", ({ target }) => {
+  if (target instanceof HTMLAnchorElement && target.hash === location.hash) {
+    visit.relist();
+    read();
+  }
+});
+draw(element("#key"), button("Change key", changeKey));
+setInterval(drawStatus, 1000);
+resume();
+arrive();

@@ -52,10 +52,8 @@ def _of_label(
     entry: Entry, ledger: Ledger, learned: ProfileModels, category: int | None
 ) -> tuple[bool, str]:
     service = _code(entry, ledger, category)
-    has_events = (
-        ledger.totals.ratings[service] or ledger.profile_counts.orders(np.array([service]))[0]
-    )
-    if service in ledger.hidden or not has_events:
+    orders, _ = ledger.profile_counts.orders(np.array([service]))
+    if service in ledger.hidden or not (ledger.totals.ratings[service] or orders[0]):
         return False, "No graded service has this id."
     trials = learned.status.trials
     if say := max((t.say for t in trials if t.learned_from == "labels"), default=0):

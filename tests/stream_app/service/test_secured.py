@@ -8,7 +8,8 @@ import pytest
 from pydantic import SecretStr
 from redis import Redis
 
-from reputed import KafkaSecurity, Lookup, Producer, UnavailableError
+from reputed import Console, KafkaSecurity, NotFoundError, Producer, UnavailableError
+from reputed.questions import Ratings
 from stream_app.kafka.topics import ensure_topics
 from stream_app.local.children import Child
 from stream_app.local.install import install_programs
@@ -45,10 +46,11 @@ def send_and_check(settings, users):
 
     def counts():
         with (
-            contextlib.suppress(UnavailableError, AttributeError),
-            Lookup(settings.redis.get_secret_value(), **where) as lookup,
+            contextlib.suppress(UnavailableError, NotFoundError, AttributeError),
+            Console(settings.redis.get_secret_value(), **where, patience=3) as console,
         ):
-            return {lookup.top(1, name).get("s").ratings for name in CATEGORIES}
+            listed = {console.page(Ratings(service="s", category=c)).total for c in CATEGORIES}
+            return listed | {console.top(1, name).get("s").ratings for name in CATEGORIES}
 
     eventually(counts, {users})
 
@@ -130,6 +132,20 @@ def test_get_needs_only_the_right_to_read_redis(deployment, tmp_path, cli):
         deployment.produce([rating(1, "only", 3, category="a")])
         flags = *deployment.flags, "--redis", f"redis://reader:{SECRET}@{LOOPBACK}:{port}"
         eventually(lambda: cli("get", "only", *flags)[0], 0)
+
+
+def test_a_worker_that_may_use_no_channel_still_grades(deployment, tmp_path):
+    port = free_port()
+    user = "--user", "worker", "on", f">{SECRET}", "~*", "+@all"
+    with running(redis_server(tmp_path / "redis", port, *user)):
+        url = f"redis://worker:{SECRET}@{LOOPBACK}:{port}"
+        worker = deployment.start_worker(redis=SecretStr(url))
+        deployment.produce([rating(1, "s", 3)])
+        with Console(url, namespace=deployment.names.namespace) as console:
+            eventually(lambda: bool(console.grade("s")))
+            with pytest.raises(UnavailableError, match="permissions"):
+                console.page(Ratings(service="s"))
+        assert "until Redis's ACL allows" in worker.log.read_text()
 
 
 def test_redis_cluster(deployment, tmp_path, cli):

@@ -1,0 +1,1 @@
+"""The console in real browsers, on a live stack with traffic."""
