@@ -23,7 +23,7 @@ def questions():
         user_id=pl.format("planted-{}", pl.int_range(pl.len())),
         service_id=pl.lit(largest),
         score=pl.lit(1, pl.Int64),
-        time=frame["time"].max(),
+        time=pl.lit(frame["time"].max(), pl.Int64),
     )
     frame = pl.concat([frame, planted]).with_columns(text=pl.format("Review by {}", "user_id"))
     where = {"category": workload.CATEGORY, "service": largest}

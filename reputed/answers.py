@@ -59,8 +59,9 @@ class Entry(Result):
     """The service's name."""
     time: datetime | None
     retracted: bool
+    """True if it has been withdrawn, perhaps since the list was made. Then only its key is left."""
     event: dict[str, Any]
-    """The event's fields, apart from its times."""
+    """The event's fields, apart from its times and any `rating_keys`."""
     weight: Weight | None = None
     """Only for a rating that stands, once its category has been graded."""
     in_use: bool | None = None

@@ -77,8 +77,8 @@ class Pipeline:
 
     def _is_level(self) -> bool:
         is_done = self.lifecycle.is_live | self.schedule.refreshes.has_failed
-        has_begun = self.partition.ledger.categories or not self.partition.lag.readable
-        return bool(has_begun and is_done[1:].all())
+        is_behind = self.horizon.is_ahead_of(self.partition.offsets)
+        return bool(is_done[1:].all()) and not is_behind
 
     def is_publishing(self, size: Size) -> bool:
         """Say whether a refresh of this size is only partly published."""

@@ -31,7 +31,8 @@ def wait_for_new_figures(reader, selector):
 
 
 def labels(live):
-    return {e.service_id: e.event["grade"] for e in live.console.every(Rulings(type=["label"]))}
+    entries = live.console.every(Rulings(type=["label"]))
+    return {entry.service_id: entry.event["grade"] for entry in entries if not entry.retracted}
 
 
 def test_focus_selection_typing_and_scroll_stay_while_the_figures_change(reader):

@@ -71,15 +71,17 @@ def test_a_case_is_read_whole_resolved_and_reopened(live, reader):
     reader.check_page()
     reader.press("Undo", within=shop)
     eventually(lambda: live.console.grade(shop, "shops").discounted, 122)
-    reader.sees("removed", "Restore")
+    reader.sees("Sent: the verdict is removed")
+    reader.press("Undo", within="Sent:")
+    eventually(lambda: live.console.grade(shop, "shops").discounted, 0)
 
 
 def test_an_appeal_is_explained_tried_and_upheld(live, reader):
-    shop = new_shop(live, [5, 5, 5, 5, 4, 1])
+    shop = new_shop(live, [4, 4, 5, 4, 4, 1])
     before = live.console.grade(shop, "shops")
     reader.open(f"#service?category=shops&service={shop}", ADMIN)
     assert reader.texts("h2")[0] == "Why it has this grade"
-    reader.sees("Its 6 ratings average 4.17", "Rank", "under ", within="section")
+    reader.sees("Its 6 ratings average 3.67", "Rank", "under ", within="section")
     reader.check_page()
     reader.press("All ratings")
     reader.sees("Counts for", MARKUP)
@@ -98,13 +100,13 @@ def test_an_appeal_is_explained_tried_and_upheld(live, reader):
     reader.press("Undo")
     reader.sees("Blocked by a moderator")
 
-    rule = {"type": "rule", "category": "shops", "name": shop, "measure": "stars", "above": 4.79}
+    rule = {"type": "rule", "category": "shops", "name": shop, "measure": "stars", "above": 4.19}
     live.send("catalog", rule | {"at_most": 1})
     eventually(lambda: live.console.grade(shop, "shops").grade, 1)
     reader.press(f"{shop} {MARKUP}")
     reader.sees(f'The rule "{shop}" holds it at grade 1.')
     reader.press("See what was behind it")
-    reader.sees("With stars above 4.79")
+    reader.sees("With stars above 4.19")
     reader.check_page()
     reader.press("Remove", within=shop)
     eventually(lambda: live.console.grade(shop, "shops").capped_by, None)

@@ -155,7 +155,9 @@ export function catalogItem(entry) {
   ];
   const edit = EDITORS[entry.type];
   const toggle = entry.retracted
-    ? before && button("Restore", () => save(`the ${noun} is restored`, before.event))
+    ? before &&
+      entry.type !== "resolution" &&
+      button("Restore", () => save(`the ${noun} is restored`, before.event))
     : button(edit ? "Remove" : "Undo", () => remove(entry, `the ${noun}`));
   const change =
     edit &&

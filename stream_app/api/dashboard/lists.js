@@ -34,8 +34,8 @@ export function expectNewRows() {
   currentVisit().relistUntil = Date.now() + RELIST_MILLISECONDS;
 }
 
-/** @type {(page: Routes[ListPath], nouns: [string, string?], rows: Content, ifEmpty: string) => View} */
-export function paged({ total, offset, listed_at }, nouns, rows, ifEmpty) {
+/** @type {(page: Routes[ListPath], nouns: [string, string?], rows: Content, ifEmpty: string, isBehind?: boolean) => View} */
+export function paged({ total, offset, listed_at }, nouns, rows, ifEmpty, isBehind) {
   if (!total) return note(ifEmpty);
   const [number, last] = [offset / COUNT + 1, Math.ceil(total / COUNT)];
   /** The buttons never move or go, so that the pointer and the focus stay on them. @type {(text: string, to: (from: number) => number) => View} */
@@ -74,7 +74,7 @@ export function paged({ total, offset, listed_at }, nouns, rows, ifEmpty) {
           `Page ${whole(number)} of ${whole(last)}, ${counted(total, ...nouns)}`,
         ),
         h("span", { class: "faint" }, `listed at ${clock(listed_at)}`),
-        button("Update list", update, { key: "update" }),
+        button("Update list", update, { key: "update", class: isBehind && "main" }),
       ),
     ),
     rows,

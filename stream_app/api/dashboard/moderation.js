@@ -39,7 +39,7 @@ export async function resolve({ case: shown, these, rating_keys }, verdict) {
   act({
     words: `the case of ${nameOf(shown)} is ${done}`,
     events: [{ ...key, verdict, rating_keys, ...why }],
-    undo: [shown.resolution?.event ?? retraction(key)],
+    undo: [shown.resolution ? { ...shown.resolution.event, rating_keys } : retraction(key)],
   });
 }
 
@@ -93,8 +93,19 @@ export async function save(words, event, replaced) {
 
 /** @type {(entry: Entry, what: string) => Promise<void>} */
 export async function remove({ event }, what) {
-  if (await hasAdminKey())
-    act({ words: `${what} is removed`, events: [retraction(event)], undo: [event] });
+  if (!(await hasAdminKey())) return;
+  // A list leaves out which ratings a verdict is on, and it cannot be given again without them.
+  const whole = event.alert_id
+    ? await get("case", { case: event.alert_id }).then(
+        ({ rating_keys }) => ({ ...event, rating_keys }),
+        () => null,
+      )
+    : event;
+  act({
+    words: `${what} is removed`,
+    events: [retraction(event)],
+    undo: whole ? [whole] : undefined,
+  });
 }
 
 /** @type {typeof download} */

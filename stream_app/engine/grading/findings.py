@@ -80,14 +80,13 @@ def describe(
     """Return all of a service's findings, and those that deserve an alert."""
     stories = _stories(view, weights, slot)
     service = int(view.services[slot])
-    covered = [v.rows for v in view.verdicts if v.service == service and v.rows is not None]
     found = []
     for episode in _episodes(view, weights, slot, stories, is_contested):
         rows = episode.rows
-        if covered:
+        if service in view.covered:
             given = view.rows[view.repeats.latest[rows] if view.repeats else rows]
             # Once resolved, it is raised again only when it has doubled.
-            if 2 * np.isin(given, np.concatenate(covered)).sum() > len(rows):
+            if 2 * np.isin(given, view.covered[service]).sum() > len(rows):
                 continue
         last = int(view.ratings.day[episode.story.rows[-1]])
         candidate = AlertCandidate(

@@ -17,7 +17,8 @@ from stream_app.engine.state.ledger import Ledger
 from stream_app.engine.tables.table import ERASED
 from workers.arrays import Ints
 
-_LEFT_OUT = Event.model_fields.keys() - {"category"}
+# A page of verdicts with all their keys could be too large for one reply.
+_LEFT_OUT = Event.model_fields.keys() - {"category"} | {"rating_keys"}
 
 
 def entries(ledger: Ledger, layout: Layout, rows: Ints) -> dict[int, Entry]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -59,6 +60,15 @@ class View:
     @property
     def given(self) -> Ratings:
         return self.repeats.given if self.repeats else self.ratings
+
+    @cached_property
+    def covered(self) -> dict[int, Ints]:
+        """By service, the snapshot's rows that its verdicts are on."""
+        parts = defaultdict(list)
+        for verdict in self.verdicts:
+            if verdict.rows is not None:
+                parts[verdict.service].append(verdict.rows)
+        return {service: np.concatenate(rows) for service, rows in parts.items()}
 
     def discounted(self, scores: Scores) -> Flags:
         """Say which of the `given` ratings are discounted."""

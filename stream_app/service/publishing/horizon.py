@@ -44,4 +44,8 @@ class Horizon:
         if self._ends is None:
             with contextlib.suppress(UnavailableError):
                 self.set_from(await asyncio.to_thread(self._ask_kafka, [self._number]))
-        return self._ends is not None and all(offsets[k] >= end for k, end in self._ends.items())
+        return self._ends is not None and not self.is_ahead_of(offsets)
+
+    def is_ahead_of(self, offsets: dict[str, int]) -> bool:
+        """This goes by the ends that are known, and asks nobody."""
+        return any(offsets[kind] < end for kind, end in (self._ends or {}).items())

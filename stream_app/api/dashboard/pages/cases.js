@@ -67,7 +67,13 @@ export async function casesPage(visit) {
           `${whole(open)} open, ${whole(resolved)} resolved. `,
           `The ${state} ones are ${counted(attack, "suspected attack")} and ${counted(change, "real change")}.`,
         ),
-        paged(page, ["case"], caseList(page.items), ifEmpty),
+        paged(
+          page,
+          ["case"],
+          caseList(page.items),
+          ifEmpty,
+          !direction && page.counts[kind || state] !== page.total,
+        ),
       ];
     },
   );

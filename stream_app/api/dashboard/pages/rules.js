@@ -21,7 +21,7 @@ async function breaches(visit, category, { rule, services, broken_by }) {
     : {};
   const rows = shown.map(({ service_id, value, grade }) => [
     serviceLink({ category, service_id, name: names[service_id] }),
-    value,
+    +value.toPrecision(3),
     badge(grade),
   ]);
   return card(

@@ -264,3 +264,15 @@ def test_a_public_page_has_no_user_and_no_discounted_review(stepped, method):
     stepped.produce([{"type": "erase_user", "user_id": author}], "catalog")
     worker.consume()
     assert worker.console.public_reviews(WORST, count=2).reviews == shown.reviews[1:]
+
+
+def test_a_worker_that_is_catching_up_gives_no_partial_answer(stepped):
+    stepped.produce(honest())
+    stepped.was_read = True
+    worker = stepped.start_worker(top=0)
+    assert not worker.pipeline.can_answer()
+    worker.consume(most=100)
+    worker.step()
+    assert not worker.pipeline.can_answer()
+    worker.work()
+    assert worker.pipeline.can_answer()
