@@ -63,7 +63,7 @@ class Entry(Result):
     event: dict[str, Any]
     """The event's fields, apart from its times and any `rating_keys`."""
     weight: Weight | None = None
-    """Only for a rating that stands, once its category has been graded."""
+    """Only for a rating that stands, of a service that has not been removed."""
     in_use: bool | None = None
     """Whether a label, a rule or a merge has any effect now."""
     effect: str | None = None

@@ -1,11 +1,13 @@
 """Give a moderator's programs all that the console in the browser shows."""
 
+import time
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
+from pydantic import ValidationError
 from pydantic_core import from_json
 
 from reputed import browsing, plans
@@ -20,7 +22,7 @@ from reputed.answers import (
 )
 from reputed.browsing import Details, Listing
 from reputed.connections import REDIS_ERRORS
-from reputed.errors import InvalidRequestError, NotFoundError, UnavailableError
+from reputed.errors import InvalidRequestError, NotFoundError, UnavailableError, describe
 from reputed.events import DEFAULT_CATEGORY
 from reputed.exchange import Part, Request, exchange
 from reputed.lookup import Lookup
@@ -70,6 +72,7 @@ class Console(Lookup):
         rows = [row for part in parts for row in zip(part.ranks, part.items, strict=True)]
         rows.sort(key=lambda row: row[0], reverse=question.is_descending)
         items: list[Any] = [question.item.model_validate(item) for _, item in rows if item]
+        listed_at = max(part.listed_at for part in parts)
         counts: Counter[str] = Counter()
         for part in parts:
             counts.update(part.counts)
@@ -78,7 +81,7 @@ class Console(Lookup):
             total=sum(part.total for part in parts),
             offset=question.offset,
             listing=listing,
-            listed_at=datetime.fromtimestamp(max(part.listed_at for part in parts), UTC),
+            listed_at=datetime.fromtimestamp(listed_at or time.time(), UTC),
             counts=counts,
         )
 
@@ -95,7 +98,7 @@ class Console(Lookup):
 
     def evidence(self, case: str) -> Evidence:
         """Return a case with its evidence, and what each verdict would do to the grade."""
-        for answer in filter(None, self._answers(EvidenceOn(case=case)).values()):
+        for answer in filter(None, self._answers(_question(EvidenceOn, case=case)).values()):
             evidence = Evidence.model_validate(answer)
             return evidence.model_copy(update={"case": self._with_records([evidence.case])[0]})
         raise NotFoundError("There is no such case. Its finding may have gone.")
@@ -110,14 +113,14 @@ class Console(Lookup):
     ) -> Appeal:
         """Return the service's grade with and without one rating. This changes nothing."""
         asked = {"service": service, "category": category, "user": user, "rating_id": rating_id}
-        (answer,) = self._answers(Without.model_validate(asked)).values()
+        (answer,) = self._answers(_question(Without, **asked)).values()
         return Appeal.model_validate(answer)
 
     def associates(
         self, users: Iterable[Id] = (), count: int = 200, category: str | None = None
     ) -> list[Associate]:
         """Suggest accounts that act with these users or, by default, with all that are blocked."""
-        question = Associates(user=plans.ids(users), count=count, category=category)
+        question = _question(Associates, user=plans.ids(users), count=count, category=category)
         sums: dict[str, Counter[str]] = {}
         for answer in self._answers(question).values():
             for found in answer:
@@ -130,14 +133,14 @@ class Console(Lookup):
     ) -> PublicReviews:
         """Return a histogram and the latest reviews, with nothing that identifies a user."""
         asked = {"service": service, "category": category, "count": count}
-        question = LatestReviews.model_validate(asked)
+        question = _question(LatestReviews, **asked)
         shown = self.run(category, plans.public_figures(question.service))
         (reviews,) = self._answers(question).values()
         return PublicReviews.model_validate(shown | {"reviews": reviews})
 
     def user_data(self, user: Id) -> UserData:
         """Return everything that is held on a user, for an access request."""
-        entries = list(self.every(Account(user=str(user))))
+        entries = list(self.every(_question(Account, user=user)))
         categories = sorted({entry.category for entry in entries if entry.category})
         derived = self.run(NO_CATEGORY, plans.user_records(str(user), categories))
         return UserData(user_id=str(user), entries=entries, derived=derived)
@@ -207,3 +210,10 @@ class Console(Lookup):
         records = self.mixed_grades((row.service_id, row.category) for row in rows)
         pairs = zip(rows, records, strict=True)
         return [row.model_copy(update={"record": record}) for row, record in pairs]
+
+
+def _question[Kind: Question](kind: type[Kind], **fields: Any) -> Kind:
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        raise InvalidRequestError(describe(error)) from None

@@ -123,7 +123,7 @@ class Without(Question):
     category: Id = DEFAULT_CATEGORY
     service: Id
     user: Id | None = None
-    """The rating's user, if it has no `rating_id`."""
+    """Without a `rating_id`, all of this user's ratings of the service count, as in a ruling."""
     rating_id: Id | None = None
 
     @model_validator(mode="after")

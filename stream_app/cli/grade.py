@@ -52,6 +52,8 @@ def run(arguments: Namespace, settings: Settings) -> None:
         log.warning("%s", printable(f"In category {category!r}: {problem}"))
     if len(problems) > _SHOWN_PROBLEMS:
         log.warning("--status shows all %s such problems.", f"{len(problems):,}")
+    if strays := ledger.resolutions.strays:
+        log.warning("%s resolutions have the id of no service's alert.", f"{strays:,}")
     records = refresh.grades.records
     if explain:
         report = _report(refresh.grades, arguments.explain, arguments.category)

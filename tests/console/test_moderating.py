@@ -63,7 +63,7 @@ def test_a_case_is_read_whole_resolved_and_reopened(live, reader):
     reader.find("Reason")
     reader.check_page()
     reader.give_reason("Mark genuine", "A real promotion <b>!")
-    reader.sees("Sent: the case", "A real promotion <b>!", "by Maria")
+    reader.sees("Sent: mark genuine", "A real promotion <b>!", "by Maria")
     eventually(lambda: live.console.grade(shop, "shops").discounted, 0)
     assert abs(live.console.grade(shop, "shops").grade - foretold) <= 1
     reader.press("Rulings")
@@ -71,7 +71,7 @@ def test_a_case_is_read_whole_resolved_and_reopened(live, reader):
     reader.check_page()
     reader.press("Undo", within=shop)
     eventually(lambda: live.console.grade(shop, "shops").discounted, 122)
-    reader.sees("Sent: the verdict is removed")
+    reader.sees("Sent: remove the verdict")
     reader.press("Undo", within="Sent:")
     eventually(lambda: live.console.grade(shop, "shops").discounted, 0)
 
@@ -141,12 +141,15 @@ def test_a_rule_is_previewed_enforced_changed_and_removed(live, reader):
     reader.open("#rules?category=shops", ADMIN)
     reader.press("Add a rule here")
     for label, text in (
-        ("Name of the rule for shops", name),
+        ("Name of the rule for shops", "defects"),
         ("Measure", "refunded_rate"),
         ("Limit", "0.15"),
     ):
         reader.fill(label, text)
+    reader.press("Save")
+    reader.sees("is taken by a built-in cap", within="dialog")
     reader.check_page()
+    reader.fill("Name of the rule for shops", name)
     reader.press("Save")
     reader.sees("(a preview)", "not in use", "would lower", f"Who would break “{name}”", "shop-1")
     reader.check_page()

@@ -17,11 +17,17 @@ const pending = JSON.parse(sessionStorage.getItem("pending") ?? "[]");
 /** Why the first of them is waiting. */
 let delay = "";
 
-/** @type {(action: Action) => void} */
+/** @type {WeakMap<Action, (refusal: string) => void>} */
+const waiters = new WeakMap();
+
+/** After the first try, return why it was refused, if it was. @type {(action: Action) => Promise<string>} */
 export function act(action) {
+  const { promise, resolve } = Promise.withResolvers();
+  waiters.set(action, resolve);
   pending.push(action);
   tell(null);
   if (pending.length === 1) resume();
+  return promise;
 }
 
 /** @type {(event: CatalogEvent) => CatalogEvent} */
@@ -31,6 +37,7 @@ export const retraction = (event) => ({ ...event, retracted: true });
 export async function resume() {
   while (pending.length) {
     const outcome = await attempt(pending[0]);
+    for (const action of outcome ? [pending[0]] : pending) waiters.get(action)?.("");
     if (outcome) {
       pending.shift();
       delay = "";
@@ -42,7 +49,8 @@ export async function resume() {
 }
 
 /** Return what to tell, or null if the outcome is unknown. @type {(action: Action) => Promise<Content>} */
-async function attempt({ words, events, undo }) {
+async function attempt(action) {
+  const { words, events, undo } = action;
   try {
     await post("catalog", events);
   } catch (error) {
@@ -51,10 +59,11 @@ async function attempt({ words, events, undo }) {
       delay = error.message;
       return null;
     }
+    waiters.get(action)?.(error.message);
     const state = delay ? "Not confirmed, though an earlier try may have arrived" : "Failed";
     return h("span", { class: "bad" }, `${state}: ${words}. ${error.message}`);
   }
-  const reverse = () => act({ words: `undo of “${words}”`, events: undo ?? [] });
+  const reverse = () => act({ words: `undo (${words})`, events: undo ?? [] });
   return [h("span", {}, `Sent: ${words}.`), undo && button("Undo", reverse)];
 }
 

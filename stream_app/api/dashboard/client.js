@@ -38,7 +38,12 @@ async function request(path, options = {}, key = storedKey()) {
   if (response.ok) return response;
   // A proxy's own errors are not JSON.
   const problem = await response.json().catch(() => ({}));
-  throw new Refusal(problem.detail ?? `The server answered ${response.status}.`, response.status);
+  // The reason for refusing an event may end by quoting the whole of it.
+  const reason = problem.refused?.[0].reason.replace(/, got \{.*/s, "");
+  throw new Refusal(
+    reason ?? problem.detail ?? `The server answered ${response.status}.`,
+    response.status,
+  );
 }
 
 /** @type {() => never} */

@@ -36,7 +36,7 @@ export async function editTopics(entry, category) {
     .map((name) => name.trim())
     .filter(Boolean);
   await save(
-    "the text is labelled",
+    "label the text",
     { type: "text_label", category, text: given.text, ...entry?.event, labels },
     entry,
   );
@@ -69,12 +69,22 @@ export async function editRule(entry, category) {
     }),
     choice("Then the grade is at most", "at_most", GRADES, String(old.at_most ?? 2)),
   ];
-  const given =
-    (await hasAdminKey()) &&
-    (await ask(entry ? `Change the rule “${old.name}”` : "Add a rule", fields, "Save"));
-  if (!given) return;
+  if (!(await hasAdminKey())) return;
+  await ask(
+    entry ? `Change the rule “${old.name}”` : "Add a rule",
+    fields,
+    "Save",
+    async (given) => {
+      const refusal = await saveRule(ruleOf(given, entry, category));
+      if (refusal) throw new Error(refusal);
+    },
+  );
+}
+
+/** @type {(given: Record<string, string>, entry?: Entry, category?: string) => Record<string, any>} */
+function ruleOf(given, entry, category) {
   const { name, preview, all_categories } = entry
-    ? old
+    ? entry.event
     : { name: given.name, preview: given.preview === "yes", all_categories: !category };
   const numbers = Object.entries({
     [given.side]: given.limit,
@@ -82,7 +92,7 @@ export async function editRule(entry, category) {
     least: given.least,
     at_most: given.at_most,
   });
-  await saveRule({
+  return {
     name,
     preview,
     all_categories,
@@ -91,10 +101,10 @@ export async function editRule(entry, category) {
     ...Object.fromEntries(
       numbers.filter(([, text]) => text).map(([name, text]) => [name, Number(text)]),
     ),
-  });
+  };
 }
 
-/** Undoing it brings back any rule that it replaces. @type {(rule: Record<string, any>) => Promise<void>} */
+/** Undoing it brings back any rule that it replaces. @type {(rule: Record<string, any>) => Promise<string>} */
 export async function saveRule(rule) {
   const known = await get("rulings", { type: "rule", category: rule.category, count: 100 }).catch(
     () => null,
@@ -105,10 +115,11 @@ export async function saveRule(rule) {
       !event.preview === !rule.preview &&
       !event.all_categories === !rule.all_categories,
   );
-  await save(
-    `the ${rule.preview ? "preview" : "rule"} “${rule.name}” is saved`,
+  const refusal = await save(
+    `save the ${rule.preview ? "preview" : "rule"} “${rule.name}”`,
     { ...rule, type: "rule" },
     replaced,
   );
   if (!replaced) expectNewRows();
+  return refusal;
 }

@@ -157,7 +157,7 @@ export function catalogItem(entry) {
   const toggle = entry.retracted
     ? before &&
       entry.type !== "resolution" &&
-      button("Restore", () => save(`the ${noun} is restored`, before.event))
+      button("Restore", () => save(`restore the ${noun}`, before.event))
     : button(edit ? "Remove" : "Undo", () => remove(entry, `the ${noun}`));
   const change =
     edit &&
@@ -180,6 +180,7 @@ function inWords(entry) {
       return [status, what, entry.service_id && [" for ", place(entry)]];
     }
     case "resolution": {
+      if (!entry.service_id) return ["A verdict on ", theirs(event.alert_id)];
       const { done } = VERDICTS[/** @type {keyof typeof VERDICTS} */ (event.verdict)];
       return [
         link("case", { case: event.alert_id }, "A case"),

@@ -2,7 +2,7 @@
 
 /** @import { Sheet } from "./visit.js" */
 
-import { get, Refusal, useKey } from "./client.js";
+import { get, Refusal, storedKey, useKey } from "./client.js";
 import { ask } from "./dialog.js";
 import { button, field, heading, note } from "./elements.js";
 import { h } from "./view.js";
@@ -23,14 +23,23 @@ export async function changeKey(why) {
   return Boolean(given);
 }
 
+/** @type {string | undefined} The key that is known to be an admin's. */
+let adminKey;
+
+/** During an outage this says yes, since the action itself waits, and is refused later if need be. */
+export async function isAdmin() {
+  const key = storedKey();
+  if (key === adminKey) return true;
+  try {
+    if ((await get("key")).includes("admin")) adminKey = key;
+    return key === adminKey;
+  } catch (error) {
+    return error instanceof Refusal && error.isPassing;
+  }
+}
+
 /** Return whether the reader has an admin key, asking for one if need be. */
 export async function hasAdminKey() {
-  // During an outage the action itself waits, and is refused later if need be.
-  const isAdmin = () =>
-    get("key").then(
-      (roles) => roles.includes("admin"),
-      (error) => error.isPassing,
-    );
   while (!(await isAdmin())) {
     if (!(await changeKey("This needs an admin key"))) return false;
   }

@@ -6,7 +6,7 @@ import { resume } from "./actions.js";
 import { get, Refusal, storedKey } from "./client.js";
 import { button, heading } from "./elements.js";
 import { drawFreshness } from "./freshness.js";
-import { changeKey, keySheet } from "./keys.js";
+import { changeKey, isAdmin, keySheet } from "./keys.js";
 import { accountPage, accountsPage } from "./pages/accounts.js";
 import { casePage } from "./pages/case.js";
 import { casesPage } from "./pages/cases.js";
@@ -150,5 +150,7 @@ addEventListener("click", ({ target }) => {
 });
 draw(element("#key"), button("Change key", changeKey));
 setInterval(drawStatus, 1000);
+// Asked now, so that the first action need not wait for it.
+isAdmin();
 resume();
 arrive();

@@ -29,15 +29,28 @@ async function askWhy(title, about, action) {
   return { reason: given.reason.trim(), by: given.by.trim() };
 }
 
+/**
+ * Trusted ratings are evidence too, so others like them may cease to stand out.
+ * @type {(evidence: Evidence, verdict: keyof typeof VERDICTS) => string}
+ */
+export function sideEffect({ these, outcomes: { dismissed, genuine } }, verdict) {
+  if (verdict !== "genuine" || !dismissed || !genuine) return "";
+  const others = dismissed.grade.discounted - genuine.grade.discounted - these.ratings;
+  return others > 0
+    ? `It also clears ${counted(others, "other suspect rating")}, which would then look usual.`
+    : "";
+}
+
 /** @type {(evidence: Evidence, verdict: keyof typeof VERDICTS) => Promise<void>} */
-export async function resolve({ case: shown, these, rating_keys }, verdict) {
-  const { action, done, effect } = VERDICTS[verdict];
-  const about = `This ${effect} ${counted(these.ratings, "rating")} of ${nameOf(shown)}.`;
+export async function resolve(evidence, verdict) {
+  const { case: shown, these, rating_keys } = evidence;
+  const { action, effect } = VERDICTS[verdict];
+  const about = `This ${effect} ${counted(these.ratings, "rating")} of ${nameOf(shown)}. ${sideEffect(evidence, verdict)}`;
   const why = await askWhy(action, about, action);
   if (!why) return;
   const key = { type: "resolution", alert_id: shown.id };
   act({
-    words: `the case of ${nameOf(shown)} is ${done}`,
+    words: `${action.toLowerCase()}, for ${nameOf(shown)}`,
     events: [{ ...key, verdict, rating_keys, ...why }],
     undo: [shown.resolution ? { ...shown.resolution.event, rating_keys } : retraction(key)],
   });
@@ -50,7 +63,10 @@ export function ruleOnRating({ event, category }, status) {
   const scope = user_id
     ? { category, service: service_id, user: user_id }
     : { category, service: service_id };
-  return rule(`the rating by ${user_id ?? "a guest"}`, key, scope, status);
+  const what = rating_id
+    ? `this rating by ${user_id ?? "a guest"}`
+    : `what ${user_id} says of this service`;
+  return rule(what, key, scope, status);
 }
 
 /** @type {(user: string, status: "blocked" | "trusted") => Promise<void>} */
@@ -72,7 +88,7 @@ async function rule(what, key, scope, status) {
   );
   const event = { type: "moderation", ...key, status, ...why };
   act({
-    words: `${what} is ${status}`,
+    words: `${verb.toLowerCase()} ${what}`,
     events: [event],
     undo: [replaced?.event ?? retraction(event)],
   });
@@ -82,13 +98,13 @@ async function rule(what, key, scope, status) {
 export async function label(service, grade, replaced) {
   const { category, service_id } = service;
   const event = { type: "label", category, service_id, grade, by: author() };
-  await save(`${nameOf(service)} is labelled ${grade}`, event, replaced);
+  await save(`label ${nameOf(service)} with ${grade}`, event, replaced);
 }
 
-/** @type {(words: string, event: CatalogEvent, replaced?: Entry) => Promise<void>} */
+/** @type {(words: string, event: CatalogEvent, replaced?: Entry) => Promise<string>} */
 export async function save(words, event, replaced) {
   const undo = [replaced && !replaced.retracted ? replaced.event : retraction(event)];
-  if (await hasAdminKey()) act({ words, events: [event], undo });
+  return (await hasAdminKey()) ? act({ words, events: [event], undo }) : "This needs an admin key.";
 }
 
 /** @type {(entry: Entry, what: string) => Promise<void>} */
@@ -102,7 +118,7 @@ export async function remove({ event }, what) {
       )
     : event;
   act({
-    words: `${what} is removed`,
+    words: `remove ${what}`,
     events: [retraction(event)],
     undo: whole ? [whole] : undefined,
   });

@@ -34,6 +34,9 @@ class Resolutions:
         self._categories = categories
         self._services = services
         self.by_id: dict[str, Resolution] = {}
+        self.malformed: set[int] = set()
+        """The catalog's rows of those whose id cannot be any alert's."""
+        self._rows: dict[int, set[int]] = defaultdict(set)
         self._known = Columns(digest=(np.uint64, 0))
         self._by_service: dict[int, list[Resolution]] | None = {}
 
@@ -41,8 +44,12 @@ class Resolutions:
         """Take in the resolutions among the entries, and return the services that they concern."""
         digests = []
         for entry in entries:
-            if entry.type != "resolution" or not (alert := AlertId.parse(entry.fields["alert_id"])):
+            if entry.type != "resolution":
                 continue
+            if not (alert := AlertId.parse(entry.fields["alert_id"])):
+                (self.malformed.discard if entry.is_retracted else self.malformed.add)(entry.row)
+                continue
+            self._rows[alert.service].add(entry.row)
             digests.append(alert.service)
             self.by_id.pop(str(alert), None)
             if not entry.is_retracted:
@@ -70,6 +77,17 @@ class Resolutions:
                 s: by_digest[d] for s, d in zip(services.tolist(), digests, strict=True)
             }
         return self._by_service
+
+    @property
+    def strays(self) -> int:
+        """How many are about none of this ledger's services."""
+        return len(self.malformed) + len(self.by_id) - sum(map(len, self.by_service.values()))
+
+    def rows_on(self, services: Ints) -> list[int]:
+        """Return the catalog's rows of these services' resolutions, undone ones too."""
+        categories = self._categories.names(self._services.category[services])
+        digests = map(service_digest, categories, self._services.names(services), strict=True)
+        return [row for digest in digests for row in self._rows.get(digest, ())]
 
     def services_with(self, digests: list[int]) -> Ints:
         """Each service is hashed once, and none until one is looked for."""

@@ -13,7 +13,7 @@ from stream_app.engine.caps.capping import Standards
 from stream_app.engine.grading.completion import Completed, Draft, complete
 from stream_app.engine.grading.records import Grades, RecordBuilder
 from stream_app.engine.grading.service_lists import ServiceLists
-from stream_app.engine.grading.verdicts import with_verdicts
+from stream_app.engine.grading.verdicts import with_found_verdicts
 from stream_app.engine.profiles.profiler import ProfileRequest, Training
 from stream_app.engine.profiles.rated import RatedServices
 from stream_app.engine.profiles.training import ProfileModels
@@ -116,9 +116,9 @@ def fit_categories(request: RefreshRequest) -> tuple[Draft, Parameters]:
             tracked, counts = request.tracked[category].in_order_of(view.services)
             is_whole = len(tracked) == view.ratings.services and not snapshot.may_repeat
             model, scores = methods.fit(view.ratings, method, counts if is_whole else None)
-            view, scores = with_verdicts(
-                view, snapshot, model, np.arange(len(view.services)), scores
-            )
+            if ruled := with_found_verdicts(view, snapshot, scores):
+                view = ruled
+                model, scores = methods.fit(view.ratings, method)
             records.add(view, scores)
             if request.explain:
                 lists.add(view, scores, tracked, counts)

@@ -9,7 +9,7 @@ from stream_app.engine.caps.norms import Norm
 from stream_app.engine.grading.completion import Draft, complete
 from stream_app.engine.grading.records import Grades, RecordBuilder
 from stream_app.engine.grading.refresh import CategoryModel, Refresh
-from stream_app.engine.grading.verdicts import with_verdicts
+from stream_app.engine.grading.verdicts import with_found_verdicts
 from stream_app.engine.profiles.profiler import ProfileRequest
 from stream_app.engine.profiles.rated import RatedServices
 from stream_app.engine.profiles.training import ProfileModels
@@ -137,9 +137,10 @@ def rescore(request: RescoreRequest) -> Grades:
         try:
             model = request.models[view.category].model
             slots = request.service_slots[view.services]
-            view, scores = with_verdicts(
-                view, snapshot, model, slots, model.score(view.ratings, slots)
-            )
+            scores = model.score(view.ratings, slots)
+            if ruled := with_found_verdicts(view, snapshot, scores):
+                view = ruled
+                scores = model.score(view.ratings, slots)
             records.add(view, scores)
             if view.category in snapshot.profiled:
                 rated[view.category] = RatedServices.of(view, scores, snapshot)

@@ -9,22 +9,20 @@ from stream_app.engine.grading.findings import Episode, episodes
 from stream_app.engine.state.snapshot import Snapshot
 from stream_app.engine.state.views import View, view_with
 from workers.arrays import Ints
-from workers.grading.model import Model, Scores
+from workers.grading.model import Scores
 
-# An attack's busiest day can move as it grows, but one this far away is another attack.
-_SAME_ATTACK_DAYS = 21
+# The day in an attack's id had some of its ratings. A change's start may move by some weeks.
+_NEAR_DAYS = {"attack": (0, 0), "change": (-31, 62)}
 
 
-def with_verdicts(
-    view: View, snapshot: Snapshot, model: Model, slots: Ints, scores: Scores
-) -> tuple[View, Scores]:
-    """Find each one's ratings from the `scores` without it, and then score again with it."""
+def with_found_verdicts(view: View, snapshot: Snapshot, scores: Scores) -> View | None:
+    """Find each one's ratings from the `scores` without it. None means that there are none."""
     unlisted = defaultdict(list)
     for verdict in view.verdicts:
         if verdict.rows is None:
             unlisted[verdict.service].append(verdict)
     if not unlisted or not scores.weighed:
-        return view, scores
+        return None
     verdicts = [verdict for verdict in view.verdicts if verdict.rows is not None]
     for slot in np.flatnonzero(np.isin(view.services, list(unlisted))).tolist():
         found = episodes(view, scores.weighed, slot, scores.contested[slot])
@@ -36,19 +34,14 @@ def with_verdicts(
             verdicts.append(verdict._replace(rows=given[is_covered]))
             # What one verdict has covered, a later one was not about.
             given = given[~is_covered]
-    view = view_with(view, snapshot, verdicts)
-    return view, model.score(view.ratings, slots)
+    return view_with(view, snapshot, verdicts)
 
 
 def _rows_of(alert: AlertId, found: list[Episode], day: Ints) -> Ints:
-    def days_away(episode: Episode) -> int:
-        return int(np.abs(day[episode.rows] - alert.day).min())
-
-    alike = [
-        episode
-        for episode in found
-        if (episode.kind, episode.upward) == (alert.kind, alert.upward)
-        and len(episode.rows)
-        and (alert.kind == "change" or days_away(episode) <= _SAME_ATTACK_DAYS)
-    ]
-    return min(alike, key=days_away).rows if alike else np.empty(0, np.int64)
+    first, last = (alert.day + days for days in _NEAR_DAYS[alert.kind])
+    for episode in found:
+        days = day[episode.rows]
+        is_alike = (episode.kind, episode.upward) == (alert.kind, alert.upward)
+        if is_alike and np.any((first <= days) & (days <= last)):
+            return episode.rows
+    return np.empty(0, np.int64)

@@ -36,6 +36,8 @@ def with_effect(
             effect = "Choose a category to see what it does there."
         case "rule":
             in_use, effect = _of_rule(entry, statuses.get(category or 0))
+        case "resolution" if entry.service_id is None:
+            in_use, effect = False, "No alert has this id."
         case "merge_service":
             in_use = _code(entry, ledger, category) in ledger.merges.into
             effect = "The two are graded as one." if in_use else "It would close a cycle."

@@ -29,6 +29,12 @@ def services_named(ledger: Ledger, name: str, category: int | None) -> Ints:
     return found[found >= 0]
 
 
+def with_merged(ledger: Ledger, services: Ints) -> Ints:
+    """Add the services that count for these."""
+    targets = ledger.merges.target(np.arange(len(ledger.services)))
+    return np.union1d(services, np.flatnonzero(np.isin(targets, services)))
+
+
 def the_service(ledger: Ledger, name: str, category: int | None) -> int:
     """Return the code under which its ratings count."""
     if not len(found := services_named(ledger, name, category)):
@@ -77,6 +83,8 @@ def rulings(ledger: Ledger, types: Collection[str], scope: Scope, services: Ints
     if services is not None:
         is_wanted &= _concerns(ledger, services)
     is_wanted[index.has_type(["resolution"])] = False
+    if services is None and scope.category is None:
+        is_wanted[list(ledger.resolutions.malformed)] = scope.with_shared
     for service, resolutions in ledger.resolutions.by_service.items():
         is_ours = scope.category in (None, ledger.services.category[service])
         if is_ours and (services is None or service in services):
@@ -87,7 +95,7 @@ def rulings(ledger: Ledger, types: Collection[str], scope: Scope, services: Ints
 
 def behind(ledger: Ledger, service: int, since: int, until: int) -> Selection:
     """Select what was sent in a period and bears on a service's grade, retractions included."""
-    named = np.flatnonzero(ledger.merges.target(np.arange(len(ledger.services))) == service)
+    named = with_merged(ledger, np.array([service]))
     selection = {
         layout: np.flatnonzero(np.isin(ledger.tables[layout]["service_id"], named, kind="sort"))
         for layout in (RATINGS, TRANSACTIONS)
@@ -100,8 +108,7 @@ def behind(ledger: Ledger, service: int, since: int, until: int) -> Selection:
     on_users = np.flatnonzero(index.has_type(["moderation"]) & (index["category"] == 0))
     spellings = ledger.users.spelling(users[users >= 0])
     bears[on_users] = np.isin(ledger.users.spelling(index["user"][on_users]), spellings)
-    for code in named.tolist():
-        bears[[one.row for one in ledger.resolutions.by_service.get(code, ())]] = True
+    bears[ledger.resolutions.rows_on(named)] = True
     selection[CATALOG] = np.flatnonzero(bears)
     return {
         layout: rows[(since < (sent := ledger.tables[layout][SENT][rows])) & (sent <= until)]

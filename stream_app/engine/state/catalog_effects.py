@@ -7,7 +7,7 @@ import numpy as np
 from stream_app.codec.layouts import RATINGS, TRANSACTIONS, Layout
 from stream_app.engine.catalog.moderation import ModerationChanges
 from stream_app.engine.catalog.parser import Entry
-from stream_app.engine.state.dirty import RULING_TOUCHES, URGENT
+from stream_app.engine.state.dirty import URGENT, Ruling
 from workers.arrays import Ints
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def follow_catalog(ledger: Ledger, entries: list[Entry]) -> None:
         _merge(ledger, merges)
     if rules := ledger.rules.apply(entries):
         _follow_rules(ledger, rules)
-    _rescore_now(ledger, ledger.resolutions.apply(entries))
+    _rescore_now(ledger, ledger.resolutions.apply(entries), Ruling.VERDICT)
     _follow_rulings(ledger, ledger.moderation.apply(entries))
 
 
@@ -45,7 +45,7 @@ def _merge(ledger: Ledger, entries: list[Entry]) -> None:
     ]
     for sign, merges in ((-1, old), (1, new)):
         ledger.merges = merges
-        _rescore_now(ledger, moved)
+        _rescore_now(ledger, moved, Ruling.MERGE)
         for table, rows in moving:
             ledger.count(table, rows, sign)
     _show_anew(ledger, [*moved.tolist(), *(entry.service for entry in entries)])
@@ -59,11 +59,11 @@ def _follow_rules(ledger: Ledger, entries: list[Entry]) -> None:
     # A refresh lists who breaks each rule, but grades need not wait for that.
     ledger.dirty.request_refresh(categories_of(entries))
     in_force = categories_of([entry for entry in entries if "preview" not in entry.fields])
-    _rescore_now(ledger, np.flatnonzero(np.isin(ledger.services.category, in_force)))
+    _rescore_now(ledger, np.flatnonzero(np.isin(ledger.services.category, in_force)), Ruling.RULE)
 
 
-def _rescore_now(ledger: Ledger, services: Ints) -> None:
-    ledger.dirty.touch(ledger.merges.target(services), RULING_TOUCHES)
+def _rescore_now(ledger: Ledger, services: Ints, ruling: Ruling) -> None:
+    ledger.dirty.rule(ledger.merges.target(services), ruling)
 
 
 def _show_anew(ledger: Ledger, services: list[int]) -> None:
@@ -82,13 +82,17 @@ def _follow_rulings(ledger: Ledger, changes: ModerationChanges) -> None:
     ratings = ledger.tables[RATINGS]
     if changes.hidden:
         _show_anew(ledger, changes.hidden)
-    _rescore_now(ledger, np.array(changes.services, np.int32))
+    _rescore_now(ledger, np.array(changes.services, np.int32), Ruling.ON_RATING)
     if changes.ratings:
         rows = ratings.rows_of(np.array(changes.ratings, np.int32))
         rated = ratings["service_id"][rows[rows >= 0]]
-        _rescore_now(ledger, rated[rated >= 0])
+        _rescore_now(ledger, rated[rated >= 0], Ruling.ON_RATING)
     if changes.spellings:
-        _rescore_now(ledger, ratings["service_id"][_rows_by(ledger, RATINGS, changes.spellings)])
+        _rescore_now(
+            ledger,
+            ratings["service_id"][_rows_by(ledger, RATINGS, changes.spellings)],
+            Ruling.ON_ACCOUNT,
+        )
         deals = _rows_by(ledger, TRANSACTIONS, changes.spellings)
         ledger.count(ledger.tables[TRANSACTIONS], deals, -1)
         ledger.uncounted = ledger.moderation.blocked_users

@@ -1,6 +1,7 @@
 """Record what has changed, so that the jobs and the publishers know what to do again."""
 
 from collections.abc import Iterable
+from enum import IntEnum, auto
 
 import numpy as np
 
@@ -12,6 +13,16 @@ from workers.arrays import Flags, Ints
 RULING_TOUCHES = 1 << 24
 OUTDATED, CHANGED, URGENT = 1, 2, 3
 """How soon what is published of a user must be made again."""
+
+
+class Ruling(IntEnum):
+    """These are the kinds of decision that have a service rescored at once."""
+
+    ON_RATING = auto()
+    ON_ACCOUNT = auto()
+    VERDICT = auto()
+    RULE = auto()
+    MERGE = auto()
 
 
 class Dirty:
@@ -28,7 +39,7 @@ class Dirty:
         self._per_category = Columns(
             changes=(np.int64, 0), refresh=(np.bool_, False), training=(np.bool_, False)
         )
-        self._per_service = Columns(touches=(np.int64, 0))
+        self._per_service = Columns(touches=(np.int64, 0), ruling=(np.int8, Ruling.ON_RATING))
         self._per_user = Columns(urgency=(np.int8, 0))
         self._descriptions: set[int] = set()
         self._attributes: set[tuple[int, str]] = set()
@@ -63,6 +74,13 @@ class Dirty:
     def touch(self, services: Ints, times: int = 1) -> None:
         np.add.at(self.touches, services, times)
         self.change(self._services.category[services])
+
+    def rule(self, services: Ints, ruling: Ruling) -> None:
+        self.touch(services, RULING_TOUCHES)
+        self._per_service["ruling"][services] = ruling
+
+    def last_ruling(self, service: int) -> Ruling:
+        return Ruling(self._per_service["ruling"][service])
 
     def change(self, categories: Ints) -> None:
         np.add.at(self.changes, categories, 1)

@@ -9,12 +9,13 @@ import polars as pl
 from reputed import questions
 from reputed.answers import Appeal
 from reputed.errors import NotFoundError, UnavailableError
+from reputed.events import user_hash
 from reputed.exchange import Part
 from reputed.questions import ListQuestion, Question
 from stream_app.codec.layouts import RATINGS
 from stream_app.engine.grading.rescoring import CurrentModels
 from stream_app.engine.inspection.associates import AssociatesRequest, associates
-from stream_app.engine.inspection.selections import Scope, rows_of_service, the_service
+from stream_app.engine.inspection.selections import Scope, rows_of_service, the_service, users_named
 from stream_app.engine.inspection.weights import Weigher
 from stream_app.engine.inspection.what_if import outcome, outcome_without
 from stream_app.engine.state.copying import copy_rows
@@ -66,7 +67,11 @@ class Answerer:
     async def _part(
         self, question: Any, category: int | None, slices: dict[int, tuple[int, int]] | None
     ) -> Part:
-        name = type(question).__name__ + question.model_dump_json(exclude=_PLACE)
+        user = getattr(question, "user", None)
+        if user and not len(users_named(self._ledger, [user])):
+            # An earlier list must not tie anything to a user who has been erased since.
+            return Part(total=0, listed_at=0)
+        name = user_hash(type(question).__name__ + question.model_dump_json(exclude=_PLACE))
         if not (listing := self._listings.get(name)):
             rows = await self._rows(question, category)
             listing = await asyncio.to_thread(Listing.sorted, rows, question.is_descending)
@@ -100,15 +105,16 @@ class Answerer:
     async def _appeal(self, question: questions.Without, category: int | None) -> Appeal:
         ledger = self._ledger
         table = ledger.tables[RATINGS]
-        rows = rows_of_service(ledger, RATINGS, the_service(ledger, question.service, category))
-        if question.rating_id is None:
-            is_it = (table.values("user_id", rows) == question.user).to_numpy() & ~table.has_own_id(
-                rows
-            )
-        else:
-            is_it = table.values("rating_id", rows).eq_missing(question.rating_id).to_numpy()
+        service = the_service(ledger, question.service, category)
+        if service in ledger.moderation.removed:
+            raise NotFoundError("The service has been removed, so it has no grade.")
+        rows = rows_of_service(ledger, RATINGS, service)
+        name, wanted = (
+            ("rating_id", question.rating_id) if question.rating_id else ("user_id", question.user)
+        )
+        is_it = table.values(name, rows).eq_missing(wanted).to_numpy()
         if not is_it.any():
-            raise NotFoundError("The service has no such rating. If it has a rating_id, give that.")
+            raise NotFoundError("The service has no such rating.")
         if not self._models.can_rescore()[category]:
             raise UnavailableError("The category has not been graded yet.")
         request = self._models.request_for(copy_rows(ledger, rows)).detached()

@@ -16,7 +16,7 @@ from stream_app.engine.catalog.alert_ids import AlertId
 from stream_app.engine.grading.findings import date_of
 from stream_app.engine.grading.rescoring import CurrentModels
 from stream_app.engine.inspection.entries import entries, names_of
-from stream_app.engine.inspection.selections import rows_of_service, services_named
+from stream_app.engine.inspection.selections import rows_of_service, services_named, with_merged
 from stream_app.engine.inspection.what_if import outcomes_of_verdicts
 from stream_app.engine.state.copying import copy_rows
 from stream_app.engine.state.ledger import Ledger
@@ -85,6 +85,20 @@ class CaseList:
         rows = rows_of_service(self._ledger, RATINGS, service)
         return rows[self._covers(case_id, service, copy_rows(self._ledger, rows))]
 
+    def verdicts_on(self, rows: Ints) -> Ints:
+        """Return the catalog's rows of the verdicts that cover these ratings' raters."""
+        ledger = self._ledger
+        table = ledger.tables[RATINGS]
+        services = ledger.merges.target(table["service_id"][rows]).tolist()
+        found = [
+            ledger.resolutions.by_id[case].row
+            for service, user in zip(services, table["user_id"][rows].tolist(), strict=True)
+            if (doubts := self._findings.doubts.get(service))
+            for case, raters in doubts.covered.items()
+            if case in ledger.resolutions.by_id and user in raters
+        ]
+        return np.array(found, np.int64)
+
     async def evidence(self, case_id: str) -> Evidence | None:
         ledger = self._ledger
         alert = AlertId.parse(case_id)
@@ -106,7 +120,8 @@ class CaseList:
             ledger.rating_keys.spelled(rows[covers]) if these.ratings <= MAX_RATING_KEYS else None
         )
         outcomes = {}
-        if len(rows) and self._models.can_rescore()[ledger.services.category[service]]:
+        is_graded = len(rows) and service not in ledger.moderation.removed
+        if is_graded and self._models.can_rescore()[ledger.services.category[service]]:
             request = self._models.request_for(snapshot).detached()
             outcomes = await asyncio.to_thread(
                 outcomes_of_verdicts, request, alert, np.flatnonzero(covers)
@@ -118,7 +133,7 @@ class CaseList:
         ledger = self._ledger
         is_wanted = (ledger.services.category == category) | (category is None)
         if question.service is not None:
-            named = services_named(ledger, question.service, category)
+            named = with_merged(ledger, services_named(ledger, question.service, category))
             is_wanted = np.isin(np.arange(len(ledger.services)), named)
         for service, resolutions in ledger.resolutions.by_service.items():
             if is_wanted[service]:

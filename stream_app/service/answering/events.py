@@ -55,9 +55,11 @@ class EventList:
         ledger = self._ledger
         rows, tables = np.divmod(np.array(handles, np.int64), len(_TABLES))
         found = {k: entries(ledger, k, rows[tables == _TABLES.index(k)]) for k in _TABLES}
-        standing = [row for row, entry in found[RATINGS].items() if not entry.retracted]
-        if standing:
-            for row, weight in self._weigher.weights(np.array(standing)).items():
+        rated = np.array([row for row, e in found[RATINGS].items() if not e.retracted], np.int64)
+        services = ledger.merges.target(ledger.tables[RATINGS]["service_id"][rated])
+        counted = rated[~np.isin(services, list(ledger.moderation.removed))]
+        if len(counted):
+            for row, weight in self._weigher.weights(counted).items():
                 found[RATINGS][row] = found[RATINGS][row].model_copy(update={"weight": weight})
         known = ledger, self._models.profiles, self._published.statuses, category
         found[CATALOG] = {row: with_effect(entry, *known) for row, entry in found[CATALOG].items()}
@@ -66,7 +68,7 @@ class EventList:
     def _select(self, question: EventQuestion, scope: Scope) -> Selection:
         ledger = self._ledger
         if isinstance(question, Account):
-            return selections.of_user(ledger, question.user, scope)
+            return self._of_user(question.user, scope)
         if isinstance(question, Rulings):
             return {CATALOG: self._rulings(question, scope)}
         service = selections.the_service(ledger, question.service, scope.category)
@@ -74,6 +76,11 @@ class EventList:
             return {RATINGS: self._ratings(question, service)}
         since = to_microseconds(question.since) if question.since else -1
         return selections.behind(ledger, service, since, to_microseconds(question.until))
+
+    def _of_user(self, user: str, scope: Scope) -> Selection:
+        if found := selections.of_user(self._ledger, user, scope):
+            found[CATALOG] = np.union1d(found[CATALOG], self._cases.verdicts_on(found[RATINGS]))
+        return found
 
     def _ratings(self, question: Ratings, service: int) -> Ints:
         table = self._ledger.tables[RATINGS]
@@ -90,10 +97,11 @@ class EventList:
         ledger = self._ledger
         services = None
         if question.service is not None:
-            services = selections.services_named(ledger, question.service, scope.category)
+            named = selections.services_named(ledger, question.service, scope.category)
+            services = selections.with_merged(ledger, named)
         rows = selections.rulings(ledger, question.type or get_args(RulingType), scope, services)
         if question.user is not None:
-            theirs = selections.of_user(ledger, question.user, scope)
+            theirs = self._of_user(question.user, scope)
             rows = np.intersect1d(rows, theirs.get(CATALOG, rows[:0]))
         if question.by is not None:
             authors = ledger.tables[CATALOG].values("body", rows).str.json_path_match("$.by")

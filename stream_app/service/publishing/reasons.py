@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from reputed.events import CONTESTED, DEFECTS
+from stream_app.engine.state.dirty import Ruling
 from stream_app.engine.state.ledger import Ledger
 from stream_app.engine.tables.columns import Columns
 from workers.arrays import Floats, Ints
@@ -18,9 +19,12 @@ _COUNTS = {
     "bad_orders": "its bad orders",
 }
 _CAPS = {CONTESTED: "Contested complaints hold", DEFECTS: "Too many bad orders hold"}
-_CAUSES = {
-    "moderation": "A ruling, a rule or a merge came in.",
-    "settings": "The settings changed, or a new release grades differently.",
+_RULINGS = {
+    Ruling.ON_RATING: "A ruling on one of its ratings was given or undone.",
+    Ruling.ON_ACCOUNT: "A ruling on one of its raters was given or undone.",
+    Ruling.VERDICT: "A verdict on one of its cases was given or undone.",
+    Ruling.RULE: "A rule was stated, changed or removed.",
+    Ruling.MERGE: "A merge with another service was made or undone.",
 }
 
 
@@ -64,18 +68,20 @@ class Reasons:
         then = {
             name: self._then[name][now["service"]] for name in (*_COUNTS, "score", "was_capped")
         }
-        if now["cause"] in _CAUSES:
-            yield _CAUSES[now["cause"]]
+        if now["cause"] == "moderation":
+            yield _RULINGS[self._ledger.dirty.last_ruling(now["service"])]
+        elif now["cause"] == "settings":
+            yield "The settings changed, or a new release grades differently."
         moves = [
-            f"{words} from {then[name]:,} to {now[name]:,}"
+            f"{words} went from {then[name]:,} to {now[name]:,}"
             for name, words in _COUNTS.items()
             if then[name] != now[name]
         ]
         scores = [f"{score:.2f}" for score in (then["score"], now["score"] or 0)]
         if now["score"] is not None and not np.isnan(then["score"]) and scores[0] != scores[1]:
-            moves.append(f"its score from {scores[0]} to {scores[1]}")
+            moves.append(f"its score went from {scores[0]} to {scores[1]}")
         if moves:
-            yield f"Since its last grade, these went: {'; '.join(moves)}."
+            yield f"Since its last grade, {', and '.join(moves)}."
         if by := now["capped_by"]:
             yield f"{_CAPS.get(by, f'The rule "{by}" holds')} it at grade {now['grade']}."
         elif now["source"] == "profile":

@@ -18,7 +18,7 @@ import {
 } from "../elements.js";
 import { catalogItem, entryList } from "../entries.js";
 import { list, orWhyNot, paged, readPage } from "../lists.js";
-import { resolve } from "../moderation.js";
+import { resolve, sideEffect } from "../moderation.js";
 import { h } from "../view.js";
 import {
   capital,
@@ -59,6 +59,7 @@ const verdicts = (evidence) =>
         { key: name, "data-verdict": name },
         button(action, () => resolve(evidence, verdict), { class: "main" }),
         note(`${capital(effect)} ${counted(evidence.these.ratings, "rating")}.`),
+        h("p", { class: "bad" }, sideEffect(evidence, verdict)),
         record &&
           h(
             "p",

@@ -164,6 +164,14 @@ const reviewsCard = ({ texts, shares, borrowed, contradictions, contradicting })
 export async function servicePage(visit) {
   const { category = "default", service = "" } = visit.query;
   const where = { category, service };
+  const into = await visit.read("merged-into", where);
+  if (into) {
+    const target = serviceLink({ category, service_id: into, name: null });
+    return {
+      title: service,
+      body: [heading(theirs(service)), h("p", {}, "It has been merged into ", target, ".")],
+    };
+  }
   const details = await visit.read("service", where);
   const { name, grade, explanation: why, alike } = details;
   const named = { category, service_id: service, name };
@@ -191,9 +199,12 @@ export async function servicePage(visit) {
     ),
     orWhyNot(
       visit,
-      visit
-        .read("rulings", { ...where, type: "label" })
-        .then(({ items }) => labelButtons(named, items[0])),
+      visit.read("rulings", { ...where, type: "label" }).then(({ items }) =>
+        labelButtons(
+          named,
+          items.find((entry) => entry.service_id === service),
+        ),
+      ),
     ),
     visit.read("names", {
       category,

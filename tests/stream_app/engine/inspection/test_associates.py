@@ -1,24 +1,10 @@
-import numpy as np
-import polars as pl
-
+from benchmarks.associates import shares_of_spammers
 from stream_app.engine.inspection.associates import AssociatesRequest, associates
 from tests.events import ledger_of, rating
 
 
 def test_ten_blocked_spammers_lead_to_others(data):
-    ledger = ledger_of(pl.read_csv(data / "amazon-spammers/ratings.csv.gz").to_dicts())
-    labels = dict(pl.read_csv(data / "amazon-spammers/labels.csv").rows())
-    spammers = sorted(user for user, is_spammer in labels.items() if is_spammer)
-    shares = []
-    # The constants were chosen on other draws.
-    for seed in range(1000, 1020):
-        blocked = np.random.default_rng(seed).choice(spammers, 10, replace=False).tolist()
-        found = [
-            one.user_id for one in associates(AssociatesRequest.of(ledger, blocked, None), 200)
-        ]
-        assert len(set(found) - set(blocked)) == 200
-        shares.append(np.mean([labels[user] for user in found if user in labels]))
-    assert min(shares) >= 0.9, shares
+    assert min(shares_of_spammers(20)) >= 0.9
 
 
 def test_it_crosses_categories_and_leaves_out_the_ruled_and_those_who_disagree():

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from reputed.errors import NotFoundError
-from reputed.questions import Cases, Ratings, Rulings
+from reputed.questions import Behind, Cases, Ratings, Rulings
 from stream_app.codec.layouts import RATINGS
 from tests.attacks import BEST, DAY, NOW, WORST, complaints, honest, praise
 from tests.deployment import all_text
@@ -179,3 +179,50 @@ def test_a_verdict_covers_guests_and_repeat_raters_in_any_order_of_arrival(stepp
         assert explained(ledger) == {}
         ledger.apply(RATINGS, frame((honest() + planted)[::-1]))
         assert explained(ledger)[WORST]["discounted"] == 0
+
+
+@pytest.mark.parametrize(("verdict", "status"), [("attack", "blocked"), ("genuine", "trusted")])
+def test_a_verdict_equals_a_ruling_on_each_of_its_ratings(worker, verdict, status):
+    (case,) = open_on(worker, WORST)
+    ratings = [*honest(), *praise(), *complaints()]
+    ruling = {"type": "moderation", "service_id": WORST, "status": status}
+    one_by_one = [ruling | {"user_id": event["user_id"]} for event in praise()]
+    expected = explained(ledger_of(ratings, catalog=one_by_one))
+    for keys in (None, worker.console.evidence(case.id).rating_keys):
+        event = resolution(case, verdict, rating_keys=keys)
+        assert explained(ledger_of(ratings, catalog=[event])) == expected
+
+
+def test_a_verdict_that_lists_no_ratings_never_moves_to_another_attack(stepped, worker):
+    (first,) = open_on(worker, WORST)
+    send(stepped, worker, *praise(500, "later", days_ago=2), kind="ratings")
+    send(stepped, worker, resolution(first, "genuine"))
+    send(
+        stepped, worker, *(e | {"retracted": True, "time": None} for e in praise()), kind="ratings"
+    )
+    assert stepped.grades()[WORST]["discounted"] == 500
+    assert [case.finding.ratings for case in open_on(worker, WORST)] == [500]
+
+
+def test_a_verdict_is_found_from_its_raters_its_merge_and_after_it_is_undone(stepped, worker):
+    (case,) = open_on(worker, WORST)
+    send(
+        stepped,
+        worker,
+        resolution(case, "attack", by="maria"),
+        {"type": "resolution", "alert_id": "typo", "verdict": "attack"},
+    )
+    assert [e.event.get("by") for e in worker.console.user_data("new-5").entries] == ["maria", None]
+    assert [e.effect for e in worker.console.every(Rulings()) if not e.service_id] == [
+        "No alert has this id."
+    ]
+    send(stepped, worker, {"type": "merge_service", "service_id": WORST, "into": "shop-1"})
+    assert worker.console.page(Cases(service="shop-1", state="resolved")).total == 1
+    assert worker.console.page(Rulings(service="shop-1", type=["resolution"])).total == 1
+    send(stepped, worker, {"type": "remove_service", "service_id": "shop-1"})
+    assert worker.console.evidence(case.id).outcomes == {}
+    with pytest.raises(NotFoundError, match="removed"):
+        worker.console.without("shop-1", user="new-5")
+    send(stepped, worker, resolution(case, "attack", retracted=True))
+    behind = worker.console.every(Behind(service="shop-1", until=NOW))
+    assert [entry.retracted for entry in behind if entry.type == "resolution"] == [True]

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from reputed.errors import NotFoundError
+from reputed.errors import InvalidRequestError, NotFoundError
 from reputed.questions import Account, Behind, Ratings, Rulings, Services
 from stream_app.codec.layouts import SENT
 from stream_app.engine.state.copying import copy_ratings
@@ -159,7 +159,7 @@ def test_an_account_has_all_that_it_did_until_it_is_erased(stepped):
     worker.work()
     assert worker.console.user_data("ann").entries == []
     after = worker.console.page(Account(user="ann", listing=before.listing))
-    assert "ann" not in after.model_dump_json()
+    assert after.items == []
 
 
 def test_a_grade_without_one_rating_is_that_of_blocking_it(stepped):
@@ -171,9 +171,12 @@ def test_a_grade_without_one_rating_is_that_of_blocking_it(stepped):
     absent = explained(ledger_of(honest() + few[:-1]))["small"]
     assert appeal.without.grade.score == pytest.approx(absent["score"], abs=0.02)
     assert appeal.without.grade.grade == absent["grade"] > appeal.now.grade.grade
+    assert worker.console.without("small", user="u9") == appeal
     assert worker.console.without("small", user="u1").without.grade.score < appeal.now.grade.score
-    with pytest.raises(NotFoundError, match="rating_id"):
-        worker.console.without("small", user="u9")
+    with pytest.raises(NotFoundError):
+        worker.console.without("small", user="u99")
+    with pytest.raises(InvalidRequestError, match="name the rating"):
+        worker.console.without("small")
 
 
 def test_each_change_of_grade_names_what_is_behind_it(stepped):
@@ -194,18 +197,18 @@ def test_each_change_of_grade_names_what_is_behind_it(stepped):
 
     good = [rating(f"u{n}", "small", 5, time=NOW - n * DAY) for n in range(10, 19)]
     reason, behind = change_after("small", "ratings", good, 90)
-    assert "its ratings from 6 to 15" in reason
+    assert "its ratings went from 6 to 15" in reason
     assert "at or above" in reason
     assert behind == ["rating"] * 9
     blocks = [{"type": "moderation", "user_id": e["user_id"], "status": "blocked"} for e in good]
     stranger = {"type": "moderation", "user_id": "u300", "status": "blocked"}
     reason, behind = change_after("small", "catalog", [*blocks, stranger], 80)
-    assert reason.startswith("A ruling")
-    assert "discounted ratings from 0 to 9" in reason
+    assert reason.startswith("A ruling on one of its raters")
+    assert "discounted ratings went from 0 to 9" in reason
     assert behind == ["moderation"] * 9
     refunds = [order(1000 + n, BEST, "refunded") for n in range(50)]
     reason, behind = change_after(BEST, "transactions", refunds, 70)
-    assert "its bad orders from 0 to 50" in reason
+    assert "its bad orders went from 0 to 50" in reason
     assert reason.endswith("Too many bad orders hold it at grade 2.")
     assert behind.count("transaction") == 50
 
