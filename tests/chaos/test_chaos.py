@@ -35,6 +35,7 @@ def test_nothing_is_lost_with_no_faults_and_then_with_many(harness):
     harness.judge()
 
 
+@pytest.mark.long
 def test_the_harness_notices_a_broken_fence(harness):
     (harness.rig / "no-fence").touch()
     start(harness, 2)
@@ -44,6 +45,7 @@ def test_the_harness_notices_a_broken_fence(harness):
         harness.judge(patience=20), time.sleep(2), harness.judge(patience=0)
 
 
+@pytest.mark.long
 def test_the_harness_notices_a_checkpoint_that_does_not_wait_for_its_forwards(harness):
     (harness.rig / "no-confirm").touch()
     start(harness, 1)

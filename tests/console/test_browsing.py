@@ -6,6 +6,7 @@ import re
 import signal
 from urllib.parse import parse_qs
 
+import pytest
 from selenium.webdriver import Keys
 
 from reputed.questions import Rulings
@@ -51,6 +52,7 @@ def test_focus_selection_typing_and_scroll_stay_while_the_figures_change(reader)
     assert reader.run(_PLACE)[0] == names[31]
 
 
+@pytest.mark.long
 def test_every_service_is_on_exactly_one_page_while_ratings_arrive(reader):
     reader.open("#services?category=films", READ)
     reader.sees("Page 1 of 34, 1,682 services")
@@ -102,6 +104,7 @@ def test_a_new_page_opens_at_its_top_and_back_keeps_the_place(reader):
     assert (reader.run(_PLACE), reader.texts("tbody a")) == ([names[40], "", scroll], names)
 
 
+@pytest.mark.long
 def test_each_click_labels_the_row_that_it_was_on_and_can_be_undone(live, reader):
     eventually(lambda: len(live.console.to_label("shops")) >= 6)
     reader.open("#labels?category=shops", ADMIN)
@@ -134,6 +137,7 @@ def test_each_click_labels_the_row_that_it_was_on_and_can_be_undone(live, reader
     eventually(lambda: labels(live), {})
 
 
+@pytest.mark.long
 def test_old_figures_say_so_but_a_cursor_in_a_field_does_not_make_them_old(live, reader):
     reader.open("#services?text=shop-10", READ)
     reader.fill("Category", "sh")
@@ -182,6 +186,7 @@ def test_keys_are_asked_for_refused_and_changed(live, reader):
     eventually(lambda: labels(live), {})
 
 
+@pytest.mark.long
 def test_choosing_again_gives_a_new_answer_with_a_sign_of_work(live, reader):
     member = f"newcomer {os.urandom(3).hex()}"
     reader.open("#group", READ)

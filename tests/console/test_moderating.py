@@ -20,18 +20,11 @@ def new_shop(live, scores):
     shop = f"shop-{uuid.uuid4().hex[:6]}"
     described = {"type": "service", "category": "shops", "service_id": shop}
     live.send("catalog", described | {"name": f"{shop} {MARKUP}"})
-    ratings = [
-        rating(
-            f"u{n}",
-            shop,
-            score,
-            category="shops",
-            time=time.time() - 86_400 * (n + 20),
-            text=MARKUP,
-        )
-        for n, score in enumerate(scores)
-    ]
-    live.send("ratings", ratings)
+    bought = {"category": "shops", "verified": True, "text": MARKUP}
+    days = [time.time() - 86_400 * (n + 20) for n in range(len(scores))]
+    live.send(
+        "ratings", [rating(f"u{n}", shop, s, time=days[n], **bought) for n, s in enumerate(scores)]
+    )
     eventually(lambda: getattr(live.console.grade(shop, "shops"), "ratings", 0), len(scores))
     return shop
 

@@ -48,6 +48,7 @@ def test_compose_passes_on_every_setting_and_invents_no_scale(tmp_path):
         assert "REPUTED_SCALE" not in services[name]["environment"]
 
 
+@pytest.mark.long
 def test_the_compose_file_works_without_its_containers(tmp_path, promtool):
     services = compose_services(tmp_path, {"REPUTED_ADMIN_KEYS": KEY})
     environment = os.environ | {"REPUTED_STATE": str(tmp_path)}

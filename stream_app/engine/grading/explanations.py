@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from reputed.results import DiscountedRating, Explanation, Finding
-from stream_app.engine.grading.findings import AlertCandidate, describe, list_discounted
+from stream_app.engine.grading.discounted import list_discounted
+from stream_app.engine.grading.findings import AlertCandidate, describe
 from stream_app.engine.grading.sentences import BORDERS, IS_AT_CAP, STEPS, summary
 from stream_app.engine.result_columns import column, typed
 from stream_app.engine.state.views import View

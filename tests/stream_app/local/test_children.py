@@ -45,6 +45,7 @@ def assert_closed(flags):
             socket.create_connection(("127.0.0.1", int(port)))
 
 
+@pytest.mark.long
 def test_up_keeps_its_data_recovers_from_being_killed_and_stops_everything(cli, tmp_path):
     directory = tmp_path / "dätä dir"
     ratings = tmp_path / "ratings.csv"

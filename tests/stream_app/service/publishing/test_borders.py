@@ -27,7 +27,7 @@ def ratings(services, lift):
     ]
 
 
-@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("restart", [pytest.param(False, marks=pytest.mark.long), True])
 def test_every_firm_grade_is_its_scores_tier_while_the_borders_move(deployment, restart):
     keys = [deployment.names.key("default", part) for part in ("meta", "grades")]
     seen = set()
