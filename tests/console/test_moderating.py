@@ -1,6 +1,7 @@
 """Each thing that a moderator can do, from start to end."""
 
 import json
+import random
 import time
 import uuid
 
@@ -13,6 +14,7 @@ from tests.events import rating
 from tests.market import MARKUP
 
 ADMIN = KEYS["admin"]
+_CHANCE = random.Random(0)
 
 
 def new_shop(live, scores):
@@ -21,10 +23,13 @@ def new_shop(live, scores):
     described = {"type": "service", "category": "shops", "service_id": shop}
     live.send("catalog", described | {"name": f"{shop} {MARKUP}"})
     bought = {"category": "shops", "verified": True, "text": MARKUP}
-    days = [time.time() - 86_400 * (n + 20) for n in range(len(scores))]
-    live.send(
-        "ratings", [rating(f"u{n}", shop, s, time=days[n], **bought) for n, s in enumerate(scores)]
-    )
+    # The same raters agreeing on shop after shop would rightly be taken for a ring.
+    users = _CHANCE.sample(range(400), len(scores))
+    ratings = [
+        rating(f"u{user}", shop, score, time=time.time() - 86_400 * (n + 20), **bought)
+        for n, (user, score) in enumerate(zip(users, scores, strict=True))
+    ]
+    live.send("ratings", ratings)
     eventually(lambda: getattr(live.console.grade(shop, "shops"), "ratings", 0), len(scores))
     return shop
 
