@@ -87,6 +87,7 @@ def test_search_finds_all_matches_in_every_category(reader):
     reader.check_page()
 
 
+@pytest.mark.long
 def test_a_new_page_opens_at_its_top_and_back_keeps_the_place(reader):
     reader.open("#services?category=films", READ)
     reader.press("Next")
@@ -212,6 +213,7 @@ def test_choosing_again_gives_a_new_answer_with_a_sign_of_work(live, reader):
     reader.sees("members, entry 1:")
 
 
+@pytest.mark.long
 def test_every_page_has_its_own_title_and_plain_words(reader):
     reader.open("#service?category=films&service=1681", READ)
     titles = {reader.browser.title}

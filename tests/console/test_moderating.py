@@ -6,6 +6,7 @@ import time
 import uuid
 
 import polars as pl
+import pytest
 
 from reputed.questions import Rulings
 from tests.console.conftest import FILMS, KEYS
@@ -91,6 +92,8 @@ def test_an_appeal_is_explained_tried_and_upheld(live, reader):
     reader.press("Block", within="Rated 1")
     reader.give_reason("Block", "A competitor")
     reader.sees("Blocked by a moderator")
+    # The list shows a ruling at once, and the grade follows with the next rescoring.
+    eventually(lambda: live.console.grade(shop, "shops").discounted, 1)
     assert live.console.grade(shop, "shops").score > before.score
     reader.press("Trust", within="Rated 1")
     reader.give_reason("Trust", "On second thoughts")
@@ -134,6 +137,7 @@ def test_an_account_is_read_blocked_followed_and_exported(live, reader):
     reader.sees("trusted", within="main")
 
 
+@pytest.mark.long
 def test_a_rule_is_previewed_enforced_changed_and_removed(live, reader):
     name = uuid.uuid4().hex[:6]
     reader.open("#rules?category=shops", ADMIN)
@@ -162,6 +166,7 @@ def test_a_rule_is_previewed_enforced_changed_and_removed(live, reader):
     eventually(lambda: live.console.page(Rulings(type=["rule"])).total, 0)
 
 
+@pytest.mark.long
 def test_a_text_is_labelled_changed_and_removed(live, reader):
     reader.open("#labels?category=shops", ADMIN)
     reader.press("Label a text")

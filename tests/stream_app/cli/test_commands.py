@@ -98,6 +98,7 @@ def test_flags_go_before_variables_and_those_before_the_file(tmp_path, monkeypat
     assert load_settings().model_dump() == settings.model_dump()
 
 
+@pytest.mark.long
 def test_the_demo_shows_live_grades_that_hold_under_attack():
     result = subprocess.run([*REPUTED, "demo", "--duration", "14"], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

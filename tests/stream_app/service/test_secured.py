@@ -173,6 +173,7 @@ def test_redis_cluster(deployment, tmp_path, cli):
         assert "  a: grade" in cli("get", "s", "--overall", *deployment.flags, "--redis", url)[1]
 
 
+@pytest.mark.long
 def test_state_in_s3(deployment, s3, cli, monkeypatch, tmp_path):
     settings = deployment.settings.model_copy(update={"state": s3})
     store = open_store(settings, "trial")

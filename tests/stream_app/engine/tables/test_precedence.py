@@ -113,6 +113,7 @@ histories = st.lists(
 ).map(in_turn)
 
 
+@pytest.mark.long
 @settings(max_examples=150)
 @given(history=histories, seed=st.integers(0, 2**32))
 def test_restarts_and_exports_between_arrivals_change_nothing(tmp_path_factory, history, seed):
